@@ -67,8 +67,8 @@ def training_games(settings: Settings, agent: int) -> Iterator[tuple[range, Game
     for start in range(0, settings.updates, stretch):
         # Whole stretches are drawn, so that a shorter training is the start of a longer one.
         if settings.task == WEATHER:
-            trials = stretch * settings.trials
-            games = weather_games(draw_weather(trials, settings.cues, repeated=True, rng=rng))
+            trials, repeated = stretch * settings.trials, not settings.sequences
+            games = weather_games(draw_weather(trials, settings.cues, repeated=repeated, rng=rng))
         else:
             games = bandit_games(
                 draw_task(settings.task, stretch, settings.trials, rng=rng).rewards

@@ -66,6 +66,7 @@ class Settings(Perturbation):
     entropy, l1: the weights of the bonus for decision entropy and of the penalty on |W|.
     trials: in each update, which is one bandit game or a batch of weather trials.
     cues: how often a weather trial shows its cue.
+    sequences: show that many different cues instead, as the weather task does in the test.
     """
 
     task: str = "bandit"
@@ -77,6 +78,7 @@ class Settings(Perturbation):
     updates: int = 50_000
     trials: int = 100
     cues: int = 5
+    sequences: bool = False
     learning_rate: float = 1e-4
     seed: int = 0
 
@@ -92,8 +94,11 @@ class Settings(Perturbation):
             self._set(name, check_count(name, getattr(self, name), most))
         self._set("updates", check_count("updates", self.updates, 10**8, least=0))
         self._set("seed", check_count("seed", self.seed, 2**64, least=-(2**64)))
+        self._set("sequences", bool(self.sequences))
         if self.task == WEATHER:
             check_count("trials x cues", self.trials * self.cues, MOST_STEPS)
+        elif self.sequences:
+            raise WeberfitError("Only the weather task has sequences of cues. Leave them out.")
 
     @property
     def inputs(self) -> int:

@@ -51,6 +51,9 @@ def train(
     updates: Annotated[int, _option("N", "Gradient steps.")] = 50_000,
     trials: Annotated[int, _option("N", "Trials for each update.")] = 100,
     cues: Annotated[int, _option("N", "How often a weather trial shows its cue.")] = 5,
+    sequences: Annotated[
+        bool, typer.Option("--sequences", help="Train on different cues, not on one repeated.")
+    ] = False,
     learning_rate: Annotated[float, _option("X", "RMSProp's step size.")] = 1e-4,
     device: Annotated[
         str | None, _option("cpu|cuda", "Train with torch there, not on the fused CPU kernels.")
