@@ -6,6 +6,7 @@ __getattr__, __dir__, __all__ = lazy_names(
     __name__,
     {
         "compare_networks": "networks",
+        "estimates": "estimates",
         "noise_free_floor": "floor",
         "performance_by_noise": "performance",
         "predictive_checks": "predictive",

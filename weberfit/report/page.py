@@ -54,7 +54,7 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Table:
-    """A DataFrame without its index. A long one starts folded, and shows `most_rows` at most.
+    """A DataFrame without its index. A long one may `fold`, and shows `most_rows` at most.
 
     `formats` maps columns to format specifications such as `".0%"`; other floats get three
     decimals. `file` names the CSV file that holds all rows.
@@ -65,11 +65,12 @@ class Table:
     formats: Mapping[str, str] = field(default_factory=dict)
     file: str | None = None
     most_rows: int = 1000
+    fold: bool = True
 
     @property
     def folded(self) -> bool:
         """Whether the reader opens it with a click."""
-        return len(self.table) > _OPEN_ROWS
+        return self.fold and len(self.table) > _OPEN_ROWS
 
     def columns(self) -> list[tuple[str, str, list[str]]]:
         """Each column's header, its style, and its cells as text."""

@@ -8,8 +8,8 @@ import pandas as pd
 from weberfit.analysis.networks import PAPERS, NetworkComparison
 from weberfit.report.cautions import cautions
 from weberfit.report.page import Block, Bullets, Caution, Lead, Page, Picture, Section, Table
+from weberfit.reproduce.results import write_figure, write_tables
 from weberfit.rnn.population import Population
-from weberfit.runtime.spreadsheets import write_csv
 from weberfit.runtime.store import PathLike, writing_folder
 from weberfit.simulators.family import PAPER_MODELS
 
@@ -124,19 +124,12 @@ class WeberFractions:
 
     def save(self, folder: PathLike) -> None:
         """Write the tables, the figure and the report."""
-        from weberfit.plots.style import style
-
         tables = {"summary": self.table, "participants": self.comparison.participants}
         if len(self.contrast):
             tables["contrast"] = self.contrast
         with writing_folder(folder, KIND, _VERSION) as draft:
-            for name, table in tables.items():
-                marked = table.assign(smoke_run=True) if self.quick else table
-                write_csv(marked, draft / f"{name}.csv")
-            with style():
-                figure = self._figure().figure
-                figure.savefig(draft / "weber-fractions.png", dpi=200)
-                figure.savefig(draft / "weber-fractions.pdf", metadata={"CreationDate": None})
+            write_tables(tables, draft, self.quick)
+            write_figure(self._figure(), draft / "weber-fractions", self.quick)
             self.page().write(draft / "report.html")
 
     def __repr__(self) -> str:
@@ -179,10 +172,7 @@ class WeberFractions:
     def _figure(self) -> Any:
         from weberfit.plots.networks import network_fractions
 
-        ax = network_fractions(self.table, self.comparison.participants)[0]
-        if self.quick:
-            ax.figure.suptitle("Smoke run: do not quote", fontsize=10)
-        return ax
+        return network_fractions(self.table, self.comparison.participants)[0]
 
     def _fractions(self) -> pd.DataFrame:
         return pd.DataFrame(
