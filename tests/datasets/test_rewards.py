@@ -126,3 +126,14 @@ def test_a_default_choice_on_a_flagged_miss(tidy, refused):
     forced = wf.read_trials(table, columns={"forced": "timeout"}).arrays.forced
     assert np.flatnonzero(forced).tolist() == [5]
     assert (wf.read_trials(table, columns={"missed": "none"}).arrays.choice >= 0).all()
+
+
+@pytest.mark.parametrize("stem", ["reward_", "Payoff ", "outcome_", "rew", "task.reward_bandit_"])
+@pytest.mark.parametrize("arms", ["AB", "01", "12"])
+def test_a_pair_of_arms_is_found_however_it_is_lettered(both, stem, arms, refused, assert_same):
+    named = both.rename(columns={f"reward_{i}": stem + arm for i, arm in enumerate(arms)})
+    named["choice"] = both["choice"].map(dict(enumerate(arms)))
+    assert_same(wf.read_trials(named), both)
+    assert_same(wf.read_trials(named.drop(columns="reward")), both)
+    refused(named.drop(columns="feedback"), "--feedback partial")
+    refused(named.assign(**{stem + chr(ord(arms[1]) + 1): 50}), "more than two arms")

@@ -118,6 +118,14 @@ def arm_of(name: str) -> str | None:
     return {"l": "left", "r": "right"}.get(arm, arm) if arm else None
 
 
+def family_of(name: str) -> tuple[str, str]:
+    """What the columns of one task's arms share: any dotted prefix, and the word for a reward."""
+    prefix, _, end = name.rpartition(".")
+    if not _PER_ARM.fullmatch(key(end)):
+        prefix, end = "", name
+    return key(prefix), re.findall(_PAY, key(end))[0][:3]
+
+
 def suggests_position(name: str) -> bool:
     """Whether a column may say where the arms were shown."""
     return bool(_POSITION.search(key(name))) and not _TIMING.search(key(name))

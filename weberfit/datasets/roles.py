@@ -167,10 +167,10 @@ def _psychopy_counter(rows: Rows, roles: Roles) -> list[str]:
 
 
 def _find_both_arms(rows: Rows, roles: Roles) -> None:
-    families: dict[str, dict[str, str]] = {}
+    families: dict[tuple[str, str], dict[str, str]] = {}
     for name in _spare(rows, roles):
         if (arm := names.arm_of(name)) and rows[name].cells.null_count < len(rows):
-            families.setdefault(names.key(name).replace(arm, "")[:4], {})[arm] = name
+            families.setdefault(names.family_of(name), {})[arm] = name
     for arms in families.values():
         if any({*three} <= arms.keys() for three in ("012", "123", "abc")):
             raise WeberfitError(
