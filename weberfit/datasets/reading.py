@@ -33,22 +33,15 @@ def read_trials(
 ) -> Trials:
     """Read and check trials. Whatever is wrong or ambiguous raises a `WeberfitError`.
 
-    data
-        Files, folders, globs or zips; a dataset's name; a DataFrame; or `Trials`.
-    layout
-        A TOML file or a dict of any of the keywords, which override it.
-    columns
-        The column in each role, where its name is unusual: `{"choice": "pick"}`.
-    where
-        The rows to keep: `{"phase": "main"}`. `drop` gives those to leave out.
-    reward_range
-        `(lo, hi)`, or by condition `{"valence": {"gain": (0, 1), "loss": (-1, 0)}}`.
-    feedback
-        `"partial"` or `"complete"`, where no column says.
-    exclude
-        Any of `"paper"`, `"paper-iterated"`, `"chance"` and `"missed"`.
-    settings
-        The other fields of `weberfit.datasets.layout.Layout`; docs/data-reference.md has them.
+    Args:
+        data: Files, folders, globs or zips; a dataset's name; a DataFrame; or `Trials`.
+        layout: A TOML file or a dict of any of the keywords, which override it.
+        columns: The column in each role, where its name is unusual: `{"choice": "pick"}`.
+        where: The rows to keep: `{"phase": "main"}`. `drop` gives those to leave out.
+        reward_range: `(lo, hi)`, or by condition `{"valence": {"gain": (0, 1), "loss": (-1, 0)}}`.
+        feedback: `"partial"` or `"complete"`, where no column says.
+        exclude: Any of `"paper"`, `"paper-iterated"`, `"chance"` and `"missed"`.
+        settings: The other keys of a layout, which the data reference lists.
     """
     common = {"columns": columns, "where": where, "reward_range": reward_range}
     settings = gather_settings(

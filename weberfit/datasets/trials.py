@@ -116,7 +116,7 @@ class Trials:
         ]
 
     def behaviour(self, by: str | None = None) -> pd.DataFrame:
-        """Model-free figures for each person; see `weberfit.datasets.behaviour.behaviour`."""
+        """Model-free figures for each person and value of `by`, as `weberfit check` prints them."""
         from weberfit.datasets.behaviour import behaviour
 
         return behaviour(self, by)

@@ -117,7 +117,8 @@ def simulate(
         participants: How many; 198, or one for each person in `schedule`.
         blocks: Blocks a participant; 2.
         trials: Trials a block; the task's usual length (72 for `restless`).
-        task: One of `weberfit.simulators.tasks.TASKS`; `restless`.
+        task: `restless` (the default), `drifting`, either with `-binary`, `training`, `reversal`,
+            `stable` or `volatile`.
         feedback: `partial` (the default) or `complete`.
         schedule: Trials to replay in place of a task, with their rewards, feedback, forced
             and missed trials. Learners take its participants' places in turn.
