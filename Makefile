@@ -1,10 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
-EXTRAS ?= dev,rnn,cluster
+EXTRAS ?= dev,rnn,cluster,docs
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint docs benchmarks
 
 demo: $(VENV)/installed
 	rm -f demo/simulated.csv demo/simulated_parameters.csv
@@ -19,6 +19,10 @@ lint: $(VENV)/installed-$(EXTRAS)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/installed-$(EXTRAS)
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
+	@echo "The site is at build/docs/index.html."
 
 benchmarks: $(VENV)/installed-$(EXTRAS)
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -1,0 +1,105 @@
+"""Appends to the page `api` every name that a package exports, and the classes that they return."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+from sphinx.application import Sphinx
+from sphinx.ext.autodoc.mock import mock
+from sphinx.ext.napoleon import Config, GoogleDocstring
+
+import weberfit
+from weberfit.fitting.rivals import Rivals
+from weberfit.fitting.single import Fit
+
+_OPTIONAL = ("torch", "safetensors", "gymnasium", "stable_baselines3", "dask", "distributed")
+_REACHED_THROUGH_METHODS = {"weberfit": [Rivals, Fit]}
+_MADE_BY_USERS = ("Model", "Priors", "Settings", "Network", "Page")
+# What the package's own modules ask of each other, and users have no need of.
+_INTERNAL = {
+    "Comparison": "stacked",
+    "Fit": "resampled",
+    "Fits": "group, keys, likelihood, setup",
+    "Model": "fields, new_memory, planner",
+    "Priors": "check_used, of",
+    "Recovery": "of",
+    "Trials": "is_saved_in, person_starts, with_notes",
+}
+
+
+def setup(app: Sphinx) -> dict[str, Any]:
+    app.setup_extension("sphinx.ext.autodoc")
+    app.connect("source-read", _add_packages)
+    app.connect("autodoc-process-docstring", _to_restructured_text)
+    app.connect("autodoc-process-signature", _hide_constructors, priority=100)
+    return {"parallel_read_safe": True}
+
+
+def _add_packages(app: Sphinx, page: str, source: list[str]) -> None:
+    if page != "api":
+        return
+    app.config.autodoc_mock_imports = [name for name in _OPTIONAL if not find_spec(name)]
+    with mock(app.config.autodoc_mock_imports):
+        packages = dict(_packages("weberfit", weberfit))
+    paths: dict[Any, str] = {}
+    for path, members in packages.items():
+        for name, member in members.items():
+            paths.setdefault(member, f"{path}.{name}")
+    for path, members in packages.items():
+        source[0] += "\n".join(["", f"## {path}", *_entries(path, members, paths)])
+
+
+def _packages(path: str, package: ModuleType) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each package's functions and classes, under the path that users type."""
+    own = [name for name, it in vars(package).items() if inspect.getmodule(it) is package]
+    names = [name for name in getattr(package, "__all__", own) if not name.startswith("_")]
+    members = {name: getattr(package, name) for name in names}
+    yield path, {name: it for name, it in members.items() if callable(it)}
+    for name, member in members.items():
+        if inspect.ismodule(member):
+            yield from _packages(f"{path}.{name}", member)
+
+
+def _entries(path: str, members: dict[str, Any], paths: dict[Any, str]) -> Iterator[str]:
+    """Functions, classes, and then the results that are not yet in `paths`, which gains them."""
+    for name, member in sorted(members.items(), key=lambda it: inspect.isclass(it[1])):
+        if (first := paths[member]) == f"{path}.{name}":
+            yield _directive(first, member)
+        else:
+            yield f"\n`{path}.{name}` is {{py:obj}}`{first}`.\n"
+    functions = filter(inspect.isfunction, members.values())
+    results = [inspect.signature(function).return_annotation for function in functions]
+    for result in [*results, *_REACHED_THROUGH_METHODS.get(path, [])]:
+        if is_dataclass(result) and result not in paths:
+            paths[result] = f"{result.__module__}.{result.__name__}"
+            yield _directive(paths[result], result)
+
+
+def _directive(path: str, member: Any) -> str:
+    if not inspect.isclass(member):
+        lines = [f".. autofunction:: {path}"]
+    elif issubclass(member, Exception):
+        lines = [f".. autoexception:: {path}"]
+    else:
+        hidden = _INTERNAL.get(member.__name__, "")
+        lines = [f".. autoclass:: {path}", "   :members:", f"   :exclude-members: {hidden}"]
+    return "\n".join(["", "```{eval-rst}", *lines, "```", ""])
+
+
+def _to_restructured_text(
+    app: Sphinx, what: str, name: str, member: Any, options: Any, lines: list[str]
+) -> None:
+    """Docstrings are plain text, with `code` as in Markdown and Google's sections."""
+    text = re.sub(
+        r"`([^`]+)`|[|*]", lambda it: rf"``{it[1]}``\ " if it[1] else rf"\{it[0]}", "\n".join(lines)
+    )
+    lines[:] = GoogleDocstring(text, Config(napoleon_use_ivar=True), what="function").lines()
+
+
+def _hide_constructors(app: Sphinx, what: str, name: str, *_: Any) -> tuple[str, None] | None:
+    is_result = what == "class" and not name.endswith(_MADE_BY_USERS)
+    return ("", None) if is_result else None
