@@ -1,14 +1,19 @@
 """Tables of log evidence, checked and arranged for comparing."""
 
+import csv
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
+from weberfit.datasets.cells import Column, to_arrow
+from weberfit.datasets.codes import is_number
 from weberfit.fitting.selection import Selection, select, within_families
 from weberfit.runtime.errors import WeberfitError
 
@@ -68,6 +73,18 @@ class Contest:
         return Contest(self.participants, names, evidence, errors, self.left_out)
 
 
+def read_evidence(path: Path, by: str | None) -> pd.DataFrame:
+    """A CSV file for `contests`, with participants and conditions as text."""
+    from weberfit.datasets.formats.text import decode
+
+    as_text = dict.fromkeys(["participant", by], str)
+    try:
+        text = io.BytesIO(decode(path.read_bytes(), None)[0])
+        return pd.read_csv(text, sep=None, engine="python", converters=as_text)
+    except (OSError, ValueError, csv.Error) as error:
+        raise WeberfitError(f"{path} is not a CSV file of log evidence: {error}") from error
+
+
 def contests(table: pd.DataFrame, by: str | None) -> dict[str | None, Contest]:
     """Arrange a table with one row a fit, or with one row a person and one column a model."""
     if not isinstance(table, pd.DataFrame):
@@ -112,6 +129,10 @@ def _from_columns(table: pd.DataFrame) -> Contest:
         _refuse_repeats(table.index.get_level_values(0))
     if not len(table.columns):
         raise WeberfitError("There is no log evidence to compare: give a column for each model.")
+    if cells := [name for name in map(str, table) if name.startswith("-") and is_number(name)]:
+        raise WeberfitError(
+            f"The first row holds {cells[0]}, not a model's name. Add a row of names above it."
+        )
     values = np.column_stack([_numbers(column) for _, column in table.items()])
     for name, column in zip(table, values.T, strict=True):
         if np.nanmax(values, initial=0) > 0 and _counts_people(column, values):
@@ -156,9 +177,8 @@ def _contest(
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    wrong = (np.isnan(numbers) & column.notna().to_numpy()) | np.isposinf(numbers)
-    if wrong.any():
+    numbers = Column(to_arrow(column)).numbers
+    if (wrong := np.isposinf(numbers)).any():
         raise WeberfitError(
             f"Column {column.name!r} has {str(column[wrong].iloc[0])!r} in row "
             f"{wrong.argmax() + 1}, which is no log evidence. Keep only the participant and the "

@@ -1,13 +1,12 @@
 """`weberfit compare`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from weberfit.cli.commands.fit import NoReport, OtherPriors, print_place
 from weberfit.cli.options import Jobs, OutFolder, Seed, assignments
-from weberfit.runtime.errors import WeberfitError
+from weberfit.cli.sets import named_paths
 
 _SOURCES = "Folders that fit wrote, or CSV files of log evidence. Several are groups or conditions."
 _PAIRED = "Whether equal names in different sets are the same people."
@@ -34,13 +33,15 @@ def command(
     jobs: Jobs = None,
 ) -> None:
     """Compare models, families, groups or conditions in existing results."""
+    from weberfit.fitting.evidence_tables import read_evidence
+    from weberfit.fitting.saving import load
     from weberfit.report.comparisons import write_comparison
 
-    named = [
-        it if "=" in it and not Path(it).exists() else f"{Path(it).name}={it}" for it in sources
-    ]
     summary = write_comparison(
-        {name: _open(Path(path), by) for name, path in assignments("RESULTS", named).items()},
+        {
+            name: read_evidence(path, by) if path.is_file() else load(path)
+            for name, path in named_paths(sources).items()
+        },
         out,
         families={
             name: [model.strip() for model in models.split(",")]
@@ -56,16 +57,3 @@ def command(
     )
     print(f"{summary}\n")
     print_place(out, no_report)
-
-
-def _open(path: Path, by: str | None) -> Any:
-    import pandas as pd
-
-    from weberfit.fitting.saving import load
-
-    if not path.expanduser().is_file():
-        return load(path)
-    try:
-        return pd.read_csv(path, converters=dict.fromkeys(["participant", by], str))
-    except (OSError, ValueError) as error:
-        raise WeberfitError(f"{path} is not a comma-separated UTF-8 table: {error}") from error

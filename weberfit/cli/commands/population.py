@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from weberfit.cli.options import Jobs, OutFolder, Seed
-from weberfit.runtime.errors import WeberfitError
+from weberfit.cli.sets import named_paths
 
 
 def command(
@@ -39,7 +39,7 @@ def command(
     from weberfit.runtime.store import check_folder
 
     check_folder(out, KIND, [*FILES, *["report.html"] * report])
-    sets = {name: opened(path) for name, path in _named(folders).items()}
+    sets = {name: opened(path) for name, path in named_paths(folders).items()}
 
     from weberfit.fitting.population.study import fit
     from weberfit.report.population import overview, write_population
@@ -52,16 +52,3 @@ def command(
     else:
         found.save(out)
     typer.echo(f"\nWrote {out / 'report.html' if report else out}.")
-
-
-def _named(folders: list[str]) -> dict[str, str]:
-    """A folder without NAME= goes by its own name."""
-    found: dict[str, str] = {}
-    for text in folders:
-        name, equals, path = text.partition("=")
-        if not equals or Path(text).exists():
-            name, path = Path(text).resolve().name, text
-        if name in found:
-            raise WeberfitError(f"Two sets are called {name!r}. Name each, as in patients=DIR.")
-        found[name] = path
-    return found
