@@ -102,18 +102,23 @@ def print_notes(trials: "Trials") -> None:
     typer.echo("\n".join(trials.notes))
 
 
+def read_if_given(data: Any, reading: dict[str, Any], option: str) -> "Trials | None":
+    """Read the data behind `option` and say how; without any, refuse options for reading them."""
+    if not data:
+        if any(value is not None for value in reading.values()):
+            raise WeberfitError(f"Options for reading data need {option}. Add it, or drop them.")
+        return None
+    from weberfit.datasets.reading import read_trials
+
+    trials = read_trials(data, **reading)
+    print_notes(trials)
+    return trials
+
+
 def _reading(command: Command, annotation: Any, default: Any, option: str = "DATA") -> Command:
     @wraps(command)
     def run(data: list[str] | None, reading: dict[str, Any], **arguments: Any) -> None:
-        trials = None
-        if data:
-            from weberfit.datasets.reading import read_trials
-
-            trials = read_trials(data, **reading)
-            print_notes(trials)
-        elif any(value is not None for value in reading.values()):
-            raise WeberfitError(f"Options for reading data need {option}. Add it, or drop them.")
-        command(trials=trials, **arguments)
+        command(trials=read_if_given(data, reading, option), **arguments)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     data = inspect.Parameter("data", keyword, annotation=annotation, default=default)

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from weberfit.cli import design_options as design
+from weberfit.cli.data_options import with_reading_options
 from weberfit.cli.options import Jobs, OutFolder, Seed, assignments
 
 _FILES = "power.csv", "assumed.csv"
@@ -14,7 +16,9 @@ def _option(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help)
 
 
+@with_reading_options
 def command(
+    reading: dict[str, Any],
     out: OutFolder,
     difference: Annotated[float, _option("X", "Between the two groups' means.")],
     parameter: Annotated[str, _option("NAME", "The parameter that differs.")] = "zeta",
@@ -25,19 +29,20 @@ def command(
     pilot: Annotated[
         Path | None, _option("DIR", "A saved population like the first group.")
     ] = None,
-    values: Annotated[
-        list[str] | None, _option("NAME=VALUE", "A number or scipy distribution.", "--set")
-    ] = None,
-    blocks: Annotated[int | None, _option("N", "Blocks each.  [default: 2]")] = None,
-    trials: Annotated[int | None, _option("N", "Trials a block.  [default: the task's]")] = None,
-    task: Annotated[str | None, _option("NAME", "As in simulate.  [default: restless]")] = None,
-    feedback: Annotated[str | None, _option("partial|complete", "[default: partial]")] = None,
-    schedule: Annotated[str | None, _option("DATA", "Replay these trials, not a task.")] = None,
+    values: design.Values = None,
+    blocks: design.Blocks = None,
+    trials: design.Length = None,
+    task: design.Task = None,
+    schedule: design.Schedule = None,
     players: Annotated[int, _option("N", "Simulated players in each group.")] = 200,
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
-    """The power of a planned design to find a difference between two groups."""
+    """The power of a planned design to find a difference between two groups.
+
+    Feedback is partial unless --feedback or the schedule says otherwise. The other options for
+    reading data apply to the schedule.
+    """
     from weberfit.analysis.power import FORMAT_VERSION, KIND, SIZES, group_power
     from weberfit.fitting.population.saving import load
     from weberfit.runtime.spreadsheets import write_csv
@@ -57,8 +62,7 @@ def command(
         blocks=blocks,
         trials=trials,
         task=task,
-        feedback=feedback,
-        schedule=schedule,
+        **design.schedule_or_feedback(schedule, reading),
     )
     typer.echo(f"The first group:\n{found.assumed.round(3).to_string(index=False)}\n\n{found}")
     with writing_folder(out, KIND, FORMAT_VERSION) as draft:
