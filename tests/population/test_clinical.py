@@ -70,3 +70,19 @@ def test_power_with_identical_people_is_set_by_measuring_error(cohort):
     assert found.at(found.needed() - 1) < 0.8 <= found.at(found.needed())
     with pytest.raises(wf.WeberfitError, match="out of range"):
         wf.analysis.group_power(0.9)
+
+
+def test_power_reads_its_schedule_as_other_commands_do(cli, tmp_path):
+    trials = wf.simulate("exact", participants=2, blocks=1, trials=30).trials
+    trials.table.rename(columns={"choice": "pick"}).to_csv(tmp_path / "a.csv", index=False)
+    options = "--model exact --parameter alpha --difference 0.1 --players 20 --column choice=pick"
+    cli("power", *options.split(), "--schedule", tmp_path / "a.csv", "--out", tmp_path / "out")
+    expected = wf.analysis.group_power(0.1, "alpha", model="exact", players=20, schedule=trials)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out/power.csv"), expected.table)
+
+
+def test_conditions_named_like_a_column_of_reliabilities_do_not_replace_it():
+    table = wf.simulate("exact+tau=0.05", participants=5, trials=30).trials.table.assign(r="one")
+    found = wf.analysis.split_half(wf.fit(table, "exact+tau=0.05", by="r"))
+    assert found["by_r"].tolist() == ["one"]
+    assert found["reliability"][0] == pytest.approx(2 * found["r"][0] / (1 + found["r"][0]))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from weberfit.datasets.names import condition_column
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing, quoted
 from weberfit.fitting import population
@@ -46,7 +47,9 @@ def split_half(
         )
         for column, source in ("reliability", "r"), ("lo", "r_lo"), ("hi", "r_hi"):
             table[column] = (2 * table[source] / (1 + table[source])).clip(lower=-1)
-        tables.append(table if by is None else table.assign(**{by: condition})[[by, *table]])
+        if by is not None:
+            table.insert(0, condition_column(by, table), condition)
+        tables.append(table)
     return pd.concat(tables, ignore_index=True)
 
 

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from weberfit.datasets.names import condition_column
+from weberfit.datasets.wording import listing
 from weberfit.runtime.errors import WeberfitError
 
 
 def by_columns(by: str | None, taken: Collection[str]) -> list[str]:
-    """The conditions' column, if there is one; `by_NAME` where its name is taken."""
-    return [] if by is None else [f"by_{by}" if by in taken else by]
+    """The conditions' column, if there is one."""
+    return [] if by is None else [condition_column(by, taken)]
 
 
 def parts(
@@ -39,10 +41,10 @@ def as_text(table: pd.DataFrame) -> str:
 def choose(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
     """The rows with these values in these columns; None takes a column's first value."""
     for column, value in wanted.items():
-        known = table[column].astype(str)
-        name = next(iter(known), None) if value is None else str(getattr(value, "name", value))
-        if name not in {*known}:
-            listed = ", ".join(known.unique()) or "none"
+        known = {str(it): it for it in table[column].unique()}
+        name = next(iter(known), "") if value is None else str(getattr(value, "name", value))
+        if name not in known:
+            listed = listing(known, 20, quote=False) or "none"
             raise WeberfitError(f"There is no {column} {name!r} here. There are: {listed}.")
-        table = table[known == name]
+        table = table[table[column] == known[name]]
     return table

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from weberfit.datasets.names import condition_column
 from weberfit.datasets.trials import TrialArrays, Trials
 
 CHANCE_LEVEL = 0.05
@@ -80,9 +81,8 @@ def behaviour(trials: Trials, by: str | None = None) -> pd.DataFrame:
             "at_chance": chance_p >= CHANCE_LEVEL,
         }
     )
-    if by not in (None, "participant"):
-        name = f"by_{by}" if by in figures else by
-        figures.insert(1, name, [g.condition for g in groups])
+    if by is not None and by != "participant":
+        figures.insert(1, condition_column(by, figures), [g.condition for g in groups])
     return figures
 
 

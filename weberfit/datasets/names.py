@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 
 from weberfit.datasets.wording import listing, quoted
@@ -157,6 +157,11 @@ def find(wanted: str, names: Iterable[str]) -> str:
     if not found:
         raise WeberfitError(f"No column {quoted(wanted)}. The columns are {listing(names, 40)}.")
     return found[0]
+
+
+def condition_column(by: str, taken: Container[str]) -> str:
+    """What a table of results calls the user's column: `by_NAME` where its name is taken."""
+    return f"by_{by}" if by in taken else by
 
 
 def distinct(names: Iterable[str]) -> list[str]:

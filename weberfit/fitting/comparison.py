@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from weberfit.datasets.names import condition_column
 from weberfit.fitting import differences
 from weberfit.fitting.evidence_tables import Contest, contests
 from weberfit.runtime.errors import WeberfitError
@@ -166,7 +167,7 @@ class Comparison:
         for condition, contest in self.contests.items():
             part = pd.DataFrame(rows(contest))
             if self.by is not None:
-                name = f"by_{self.by}" if self.by in part else self.by
+                name = condition_column(self.by, part)
                 part.insert(int("participant" in part), name, condition)
             parts.append(part)
         return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from weberfit.datasets.names import condition_column
 from weberfit.fitting.priors import Prior
 from weberfit.fitting.results import Fits
 from weberfit.fitting.single import Fit
@@ -49,7 +50,7 @@ def group_parameters(fits: Fits) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=_COLUMNS)
     table = table.astype({"model": str, "parameter": str, "hardly_constrained": bool})
     if by := fits.settings.by:
-        table.insert(0, f"by_{by}" if by in table else by, [key[0] for key in keys])
+        table.insert(0, condition_column(by, table), [key[0] for key in keys])
     return table
 
 

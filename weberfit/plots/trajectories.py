@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from weberfit.analysis.tables import choose
 from weberfit.plots.style import BLUE, GREY, INK, VERMILION, axes, plain, styled
-from weberfit.runtime.errors import WeberfitError
 
 
 @styled
@@ -20,10 +20,8 @@ def value_trajectory(
 
     By default it shows the table's last model, for its first participant's first block.
     """
-    rows = table
-    for column, wanted, place in ("model", model, -1), ("participant", participant, 0):
-        rows = _having(rows, column, rows[column].iloc[place] if wanted is None else wanted)
-    rows = _having(rows, "block", rows["block"].min() if block is None else block)
+    rows = choose(table, model=model or table["model"].iloc[-1], participant=participant)
+    rows = choose(rows, block=rows["block"].min() if block is None else block)
     rows, ax = rows.sort_values("trial"), axes(ax, (8.4, 2.8))
     for arm, colour, height in (0, VERMILION, 0.02), (1, BLUE, 0.98):
         mean, reach = rows[f"value_{arm}"], 1.96 * rows[f"value_{arm}_sd"]
@@ -45,7 +43,7 @@ def value_trajectory(
 @styled
 def noise_share(counts: pd.DataFrame, model: str = "weber", ax: Axes | None = None) -> Axes:
     """From `Fits.non_greedy()`: each person's non-greedy choices, and those owed to noise."""
-    rows, ax = _having(counts, "model", model), axes(ax)
+    rows, ax = choose(counts, model=model), axes(ax)
     rate = 100 * rows["non_greedy"] / rows["n_trials"]
     ax.plot(rate, 100 * rows["share_from_noise"], "o", color=BLUE, alpha=0.6, clip_on=False)
     ax.axhline(100 * rows["share_from_noise"].mean(), color=GREY, lw=1, ls="--", label="mean")
@@ -53,10 +51,3 @@ def noise_share(counts: pd.DataFrame, model: str = "weber", ax: Axes | None = No
     ax.set(xlim=(0, None), ylim=(0, 100), title=plain(model))
     ax.legend()
     return ax
-
-
-def _having(table: pd.DataFrame, column: str, value: object) -> pd.DataFrame:
-    rows = table[table[column] == value]
-    if rows.empty:
-        raise WeberfitError(f"The table has no {column} {value!r}.")
-    return rows
