@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -12,6 +11,7 @@ import pooch
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
+from weberfit import __version__
 from weberfit.datasets.limits import check_limit
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs import progress_bar
@@ -116,10 +116,7 @@ def download(files: Sequence[RemoteFile], folder: Path) -> None:
 
 def _session() -> requests.Session:
     session = requests.Session()
-    try:
-        session.headers["User-Agent"] = f"weberfit/{version('weberfit')}"
-    except PackageNotFoundError:
-        session.headers["User-Agent"] = "weberfit"
+    session.headers["User-Agent"] = f"weberfit/{__version__}"
     retry = Retry(
         total=ATTEMPTS + 1,
         connect=1,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -43,6 +43,7 @@ _SETTINGS: dict[Any, Any] = {
 }
 
 _P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 @contextmanager
@@ -52,11 +53,11 @@ def style() -> Iterator[None]:
         yield
 
 
-def styled(plot: Callable[_P, Any]) -> Callable[_P, Any]:
+def styled(plot: Callable[_P, _R]) -> Callable[_P, _R]:
     """Decorate a plot function, so that it draws in the house style."""
 
     @wraps(plot)
-    def draw(*arguments: _P.args, **keywords: _P.kwargs) -> Any:
+    def draw(*arguments: _P.args, **keywords: _P.kwargs) -> _R:
         with style():
             return plot(*arguments, **keywords)
 
