@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from weberfit import rnn
 from weberfit.rnn import batched, fused, modules
 from weberfit.rnn.draws import draw, empty_draws, spreads_for
-from weberfit.rnn.games import bandit_games, training_games, update_size
+from weberfit.rnn.games import bandit_games, games_stream, training_games, update_size
 from weberfit.rnn.reinforce import loss, rmsprop_step, roll_out
 from weberfit.rnn.weights import initial_weights
 
@@ -53,7 +53,7 @@ def check_first_update(**options):
     (earned,) = trainer.run()
 
     module = modules.build(None, recipe, recipe, weights)
-    games = next(training_games(recipe, 1))[1].part(0, update_size(recipe)[0])
+    games = next(training_games(recipe, games_stream(recipe, 1)))[1].part(0, update_size(recipe)[0])
     rollout = roll_out(module, recipe, games, trainer.draws)
     loss(module, recipe, rollout).backward()
 
@@ -118,7 +118,7 @@ def test_an_update_stays_on_its_device(task, agents):
     start = rnn.train(task, agents, updates=0, trials=3, **REGULARISERS["all"])
     recipe, size = replace(start.settings, updates=1), update_size(start.settings)
     trainer = batched.Trainer(recipe, agents, start.weights, start.module(1), torch.device("meta"))
-    games = next(training_games(recipe, 1))[1].part(0, size[0])
+    games = next(training_games(recipe, games_stream(recipe, 1)))[1].part(0, size[0])
     arrays = [np.stack([array] * len(agents)) for array in (*games, *empty_draws(48, *size))]
     gradients, earned = trainer.gradients([torch.tensor(a, device="meta") for a in arrays])
     assert all(tensor.is_meta for tensor in (*gradients, earned))
@@ -178,7 +178,9 @@ def test_entropy_is_a_bonus_and_l1_a_penalty():
     draws = empty_draws(48, 1, 5, 5)
     draw(draws, spreads_for(plain, plain), np.uint64(5), 0)
     with torch.no_grad():
-        rollout = roll_out(module, plain, next(training_games(plain, 1))[1].part(0, 1), draws)
+        rollout = roll_out(
+            module, plain, next(training_games(plain, games_stream(plain, 1)))[1].part(0, 1), draws
+        )
         extra = loss(module, rnn.Settings(entropy=2, l1=0.01), rollout) - loss(
             module, plain, rollout
         )

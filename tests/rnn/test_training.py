@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from weberfit import WeberfitError, rnn
-from weberfit.rnn import fused, training
+from weberfit.rnn import training
 from weberfit.rnn.weights import initial_weights
 from weberfit.runtime.store import writing_folder
 
@@ -127,16 +127,6 @@ def test_saving_keeps_everything(networks, tmp_path):
     assert (loaded.settings, loaded.agents) == (saved.settings, saved.agents)
     assert loaded.learning_curves().equals(saved.learning_curves())
     assert loaded.play("reversal") == saved.play("reversal")
-
-
-def test_kept_populations_are_reused_only_for_the_same_settings(tmp_path, monkeypatch):
-    first = rnn.train(agents=2, updates=5, keep=tmp_path)
-    monkeypatch.setattr(fused, "train", lambda *arguments: pytest.fail("trained again"))
-    assert rnn.train(agents=2, updates=5, keep=tmp_path).play("stable") == first.play("stable")
-    monkeypatch.undo()
-    for change in {"agents": 3}, {"seed": 1}, {"noise": 0.1}:
-        rnn.train(**{"agents": 2, "updates": 5} | change, keep=tmp_path)
-    assert len(list(tmp_path.iterdir())) == 4
 
 
 def test_damaged_populations_are_refused(networks, tmp_path):

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -70,3 +71,21 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back(tmp_path_factory, texts
     cells = pd.read_csv(path, dtype=str, keep_default_na=False)["'=id"]
     assert all(cell[0] not in "=+-@" or cell[1:].isdigit() for cell in cells)
     assert unguard(pd.Index(cells)).tolist() == texts
+
+
+def test_two_writers_take_turns(tmp_path):
+    def rewrite(text):
+        for _ in range(15):
+            write(tmp_path / "out", a=text, b=text, c=text)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(rewrite, "12"))
+    found = contents(open_folder(tmp_path / "out", "fits", 1, ("a", "b", "c")))
+    assert found in (dict.fromkeys("abc", "1"), dict.fromkeys("abc", "2"))
+
+
+def test_the_draft_of_a_killed_run_is_cleared(tmp_path):
+    (tmp_path / ".weberfit-draft").mkdir()
+    (tmp_path / ".weberfit-draft" / "half").write_text("1")
+    write(tmp_path, a="2")
+    assert contents(tmp_path) == {"a": "2"}

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from weberfit.datasets.trials import Group, TrialArrays, Trials
-from weberfit.fitting.likelihood import Likelihood
-from weberfit.fitting.results import Fits, Settings
+from weberfit.fitting.cases import Case, cut
+from weberfit.fitting.results import Fits
 from weberfit.fitting.setups import Setup
-from weberfit.fitting.single import Fit, fit_one
+from weberfit.fitting.single import Fit
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.family import several
 from weberfit.simulators.layout import lay_out, varying_columns
@@ -43,6 +43,19 @@ class Design:
         trials = with_both_rewards(trials, generator(seed, "unrecorded rewards"))
         return cls(trials, script_of(trials), (DRAWN_REWARDS,))
 
+    def seat(self, group: Group, *setups: Setup) -> "Seat":
+        """A group's trials, with the columns that these models vary by."""
+        columns: dict[str, np.ndarray] = {}
+        for setup in setups:
+            if setup.name not in self._columns:
+                self._columns[setup.name] = varying_columns(setup.model, self.trials.table)
+            columns |= self._columns[setup.name]
+        return Seat(
+            *group[:2],
+            Script(*(cut(array, group) for array in self.script)),
+            {by: cut(text, group) for by, text in columns.items()},
+        )
+
     def play(
         self,
         setup: Setup,
@@ -50,12 +63,27 @@ class Design:
         parameters: Mapping[str, np.ndarray],
         rng: np.random.Generator,
     ) -> TrialArrays:
-        """Let players take a group's trials; choices and rewards are (players, rows).
+        """`Seat.play`, on a group's trials."""
+        return self.seat(group, setup).play(setup, parameters, rng)
+
+
+class Seat(NamedTuple):
+    """One person's part of a design, which needs nothing else of the study."""
+
+    participant: str
+    condition: str | None
+    script: Script
+    columns: dict[str, np.ndarray]
+
+    def play(
+        self, setup: Setup, parameters: Mapping[str, np.ndarray], rng: np.random.Generator
+    ) -> TrialArrays:
+        """Let players take these trials; choices and rewards are (players, rows).
 
         `parameters` has an entry a player for every parameter of the setup.
         """
-        script, length = Script(*(array[group.rows] for array in self.script)), len(group.rows)
-        layout = lay_out(setup.model, self._varying(setup, group), length)
+        script, length = self.script, len(self.script.first)
+        layout = lay_out(setup.model, self.columns, length)
         values = np.column_stack([parameters[name] for name in layout.names])
         starts = np.zeros(len(values), int)
         choice = play(layout, values, script, starts, starts + length, rng).choices
@@ -65,20 +93,11 @@ class Design:
         shown = np.where(script.complete, np.where(choice == 1, left, right), np.nan)
         return TrialArrays(choice, paid, shown, script.imposed >= 0, script.first)
 
-    def fit(
-        self, setup: Setup, group: Group, played: TrialArrays, player: int, settings: Settings
-    ) -> Fit:
-        """Fit one of the players that `play` returned, just as a person is fitted."""
+    def case(self, played: TrialArrays, player: int) -> Case:
+        """One of the players that `play` returned, to be fitted just as a person is."""
         own = {name: getattr(played, name)[player] for name in ("choice", "reward", "other_reward")}
-        rows, columns = np.arange(len(group.rows)), self._varying(setup, group)
-        likelihood = Likelihood.of(setup.model, replace(played, **own), rows, columns)
-        named = group._replace(participant=f"{group.participant} {player}")
-        return fit_one(named, setup, likelihood, settings.seed, settings.precision)
-
-    def _varying(self, setup: Setup, group: Group) -> dict[str, np.ndarray]:
-        if setup.name not in self._columns:
-            self._columns[setup.name] = varying_columns(setup.model, self.trials.table)
-        return {by: text[group.rows] for by, text in self._columns[setup.name].items()}
+        name = f"{self.participant} {player}"
+        return Case(name, self.condition, replace(played, **own), self.columns)
 
 
 def chosen_setups(fits: Fits, models: Any) -> list[Setup]:
@@ -92,11 +111,12 @@ def posterior_players(
 ) -> dict[str, np.ndarray]:
     """Every parameter for `count` players drawn from a fit's posterior.
 
-    One that the fit lacks is fixed, or applies to none of its trials, and takes its prior's median.
+    One that the setup fixes, or that applies to none of the fit's trials, takes its prior's median.
     """
-
     drawn = dict(zip(fit.parameters, fit.resampled(count, rng).T, strict=True))
     return {
-        name: drawn[name] if name in drawn else np.full(count, prior.values(np.zeros(1))[0])
+        name: drawn[name]
+        if name in drawn and not prior.fixed
+        else np.full(count, prior.values(np.zeros(1))[0])
         for name, prior in setup.priors.items()
     }

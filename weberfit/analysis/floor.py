@@ -7,15 +7,20 @@ import numpy as np
 import pandas as pd
 
 from weberfit.analysis.design import MOST_PLAYERS, Design, posterior_players
+from weberfit.analysis.refits import Refit, refit
+from weberfit.analysis.tables import by_columns
 from weberfit.fitting.priors import Prior
 from weberfit.fitting.results import Fits
 from weberfit.fitting.setups import Setup
-from weberfit.fitting.single import Fit, fit_one
+from weberfit.fitting.single import Fit
+from weberfit.fitting.study import fit_setups
 from weberfit.runtime.counts import check_count
 from weberfit.runtime.errors import WeberfitError
-from weberfit.runtime.jobs import run_jobs
+from weberfit.runtime.running import Jobs
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.distributions import base_name
+
+_COLUMNS = ("parameter", "fitted", "floor")
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,39 +68,36 @@ def noise_free_floor(
     setup, design = fits.setup(model), Design.of(fits.trials, seed)
     names = noise_parameters(setup, noise)
     followed = fits.setup(players or model)
-    quiet, settings = without_noise(followed, noise), replace(fits.settings, seed=seed)
-    sources = {(fit.participant, fit.condition): fit for fit in fits.of(followed.name)}
+    quiet = without_noise(followed, noise)
+    fitted = {(fit.participant, fit.condition): fit for fit in fits.of(model)}
+    sources = [it for it in fits.of(followed.name) if (it.participant, it.condition) in fitted]
+    people, pairs = [], []
+    for source in noise_free_fits(fits, sources, quiet, jobs):
+        seat = design.seat(fits.group(source), quiet, setup)
+        rng = generator(seed, source.participant, source.condition or "", quiet.name)
+        played = seat.play(quiet, posterior_players(quiet, source, repeats, rng), rng)
+        people += [fitted[seat[:2]]] * repeats
+        pairs += [(seat.case(played, i), setup) for i in range(repeats)]
+    label = "Fitting noise-free players" if progress else None
+    doubles = refit(pairs, seed, fits.settings.precision, jobs, label)
+    by = by_columns(fits.settings.by, _COLUMNS)
+    rows = [
+        (fit.participant, *[fit.condition] * len(by), name, mean_of(fit, name), mean_of(it, name))
+        for fit, it in zip(people, doubles, strict=True)
+        for name in names
+        if name in fit.parameters
+    ]
+    return Floor(pd.DataFrame(rows, columns=["participant", *by, *_COLUMNS]), design.notes)
 
-    def work(fit: Fit) -> list[tuple[object, ...]]:
-        group, source = fits.group(fit), sources[fit.participant, fit.condition]
-        rng = generator(seed, fit.participant, fit.condition or "", quiet.name)
-        doubles = noise_free_doubles(fits, source, quiet, repeats, rng)
-        played = design.play(quiet, group, doubles, rng)
-        refits = [design.fit(setup, group, played, i, settings) for i in range(repeats)]
-        return [
-            (*group[: len(fits.keys)], name, mean_of(fit, name), mean_of(refit, name))
-            for refit in refits
-            for name in names
-            if name in fit.parameters
-        ]
 
-    people = [fit for fit in fits.of(model) if (fit.participant, fit.condition) in sources]
-    found = run_jobs(work, people, jobs, "Fitting noise-free players" if progress else None)
-    columns = [*fits.keys, "parameter", "fitted", "floor"]
-    return Floor(pd.DataFrame([r for rows in found for r in rows], columns=columns), design.notes)
-
-
-def noise_free_doubles(
-    fits: Fits, fit: Fit, quiet: Setup, count: int, rng: np.random.Generator
-) -> dict[str, np.ndarray]:
-    """Parameters for players who follow `quiet`, the noise-free version of a fit's model."""
+def noise_free_fits(fits: Fits, each: Sequence[Fit], quiet: Setup, jobs: Jobs) -> list[Fit]:
+    """The same people under `quiet`, the noise-free version of their model, where it fits them."""
     # With argmax and no noise, one surprising choice is impossible: there is nothing to fit.
-    if quiet.free != fits.setup(fit.model).free and "tau" in quiet.priors:
-        settings, group = fits.settings, fits.group(fit)
-        refit = fit_one(group, quiet, fits.likelihood(fit), settings.seed, settings.precision)
-        fit = fit if refit.failed else refit
-    fixed = {name: np.full(count, p.table[0]) for name, p in quiet.priors.items() if p.fixed}
-    return posterior_players(quiet, fit, count, rng) | fixed
+    if not each or quiet.free == fits.setup(each[0].model).free or "tau" not in quiet.priors:
+        return list(each)
+    groups = list(map(fits.group, each))
+    refits = fit_setups(fits.trials, [quiet], fits.settings, jobs, groups=groups).each
+    return [old if new.failed else new for old, new in zip(each, refits, strict=True)]
 
 
 def without_noise(setup: Setup, noise: str) -> Setup:
@@ -126,6 +128,6 @@ def noise_parameters(setup: Setup, noise: str) -> list[str]:
     )
 
 
-def mean_of(fit: Fit, name: str) -> float:
+def mean_of(fit: Fit | Refit, name: str) -> float:
     """A posterior mean; NaN if the fit has none."""
     return fit.statistics[fit.parameters.index(name), 0] if name in fit.parameters else np.nan

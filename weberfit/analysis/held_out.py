@@ -13,12 +13,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtr
 
+from weberfit.analysis.refits import Refit
 from weberfit.analysis.tables import parts
+from weberfit.fitting.cases import Case
 from weberfit.fitting.coordinates import first_proposal, log_prior, normal_scores
 from weberfit.fitting.likelihood import Likelihood
 from weberfit.fitting.priors import Space
 from weberfit.fitting.proposals import Mixture
-from weberfit.fitting.results import Fits
+from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit, fit_one
 from weberfit.fitting.weights import capped
 from weberfit.runtime.seeds import generator
@@ -34,15 +36,16 @@ _FEWEST_EFFECTIVE = 50  # with fewer, an error cannot be trusted
 _IMPOSSIBLE = -1e6  # a floor on log likelihoods, so that taking one from their sum stays exact
 
 
-def held_out_blocks(fits: Fits, fit: Fit, seed: int) -> dict[str, np.ndarray]:
-    """Columns with an entry for each block that has a free choice; `row` is its first row."""
-    likelihood = fits.likelihood(fit)
+def held_out_blocks(
+    case: Case, setup: Setup, fit: Fit, seed: int, precision: float
+) -> dict[str, np.ndarray]:
+    """Columns with an entry for each block that has a free choice; `row` is where it starts."""
+    likelihood = case.likelihood(setup)
     blocks = likelihood.trials["first"].ravel().cumsum() - 1
     scored = np.bincount(blocks, ~likelihood.trials["forced"].ravel()).astype(int)
     likelihood, blocks = _only(likelihood, scored[blocks] > 0), blocks[scored[blocks] > 0]
     numbers, starts = np.unique(blocks, return_index=True)
 
-    setup, precision = fits.setup(fit.model), fits.settings.precision
     tolerance = precision * math.sqrt(2)  # that of a difference between two log evidences
     scores, errors = np.array([[fit.log_evidence], [fit.log_evidence_se]])
     unsettled = np.zeros(1, bool)
@@ -53,7 +56,7 @@ def held_out_blocks(fits: Fits, fit: Fit, seed: int) -> dict[str, np.ndarray]:
         unsettled = ~(errors <= tolerance)
     for place in np.flatnonzero(unsettled):
         rest = _only(likelihood, blocks != numbers[place])
-        group = fits.group(fit)._replace(participant=f"{fit.participant} without {place}")
+        group = case.group._replace(participant=f"{fit.participant} without {place}")
         refit = fit_one(group, setup, rest, seed, precision)
         scores[place] = fit.log_evidence - refit.log_evidence
         errors[place] = math.hypot(fit.log_evidence_se, refit.log_evidence_se)
@@ -94,7 +97,7 @@ def compare_held_out(blocks: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def swappable_rates(fit: Fit) -> list[int]:
+def swappable_rates(fit: Fit | Refit) -> list[int]:
     """The places of two rates that a fit reports in order, because they could swap."""
     rates = [place for place, name in enumerate(fit.parameters) if name.startswith("alpha")]
     return rates if fit.ordered else []

@@ -1,7 +1,7 @@
 """Performance against noise (Findling & Wyart 2024, Fig. 6C), with a control for estimation."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,13 +9,14 @@ import pandas as pd
 
 from weberfit.analysis.design import MOST_PLAYERS, Design, posterior_players
 from weberfit.analysis.floor import mean_of, noise_parameters
+from weberfit.analysis.refits import refit
 from weberfit.analysis.tables import as_text, by_columns, parts
 from weberfit.datasets.behaviour import rate_terms
 from weberfit.fitting.results import Fits
 from weberfit.fitting.single import Fit
 from weberfit.runtime.counts import check_count
 from weberfit.runtime.errors import WeberfitError
-from weberfit.runtime.jobs import run_jobs
+from weberfit.runtime.running import Jobs
 from weberfit.runtime.seeds import generator
 
 PEOPLE, REFITTED, TRUE = "people", "simulated, refitted", "simulated, true"
@@ -86,7 +87,7 @@ def performance_by_noise(
     repeats: int | None = None,
     matched: bool = False,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     progress: bool = True,
 ) -> Performance:
     """Bin people by their fitted noise, beside simulated players who are fitted and binned alike.
@@ -117,7 +118,7 @@ def performance_by_noise(
         raise WeberfitError(
             f"A curve takes two bins and four fitted people or more, not {bins} and {fewest}."
         )
-    design, settings = Design.of(fits.trials, seed), replace(fits.settings, seed=seed)
+    design = Design.of(fits.trials, seed)
     arms = design.trials.table[["reward_0", "reward_1"]].to_numpy(float)
     whose = [group[:2] for group in fits.trials.groups(fits.settings.by)]
     earned = dict(
@@ -125,19 +126,6 @@ def performance_by_noise(
     )
     known = [earned[fit.participant, fit.condition]["excess_reward"] for fit in people]
     measure = "mean_reward" if np.isnan(known).any() else "excess_reward"
-
-    def work(job: tuple[Fit, dict[str, np.ndarray]]) -> list[tuple[object, ...]]:
-        fit, players = job
-        group, rng = fits.group(fit), generator(seed, fit.participant, fit.condition or "", "play")
-        played, own = design.play(setup, group, players, rng), arms[group.rows]
-        excess, free = rate_terms(played, own[:, 1] - own[:, 0])["excess_reward"]
-        gains = excess if measure == "excess_reward" else excess + own.mean(axis=1)
-        whose = group[: len(fits.keys)]
-        rows = [(*whose, PEOPLE, mean_of(fit, name), earned[group[:2]][measure])]
-        for i, gain in enumerate(gains.mean(axis=1, where=free)):
-            refitted = mean_of(design.fit(setup, group, played, i, settings), name)
-            rows += [(*whose, REFITTED, refitted, gain), (*whose, TRUE, players[name][i], gain)]
-        return rows
 
     todo: list[tuple[Fit, dict[str, np.ndarray]]] = []
     for condition, each in conditions.items():
@@ -150,11 +138,31 @@ def performance_by_noise(
                 own | {name: it} for own, it in zip(players, traded.reshape(-1, count), strict=True)
             ]
         todo += zip(each, players, strict=True)
-    found = run_jobs(work, todo, jobs, "Refitting simulated players" if progress else None)
+
+    pairs, gains = [], []
+    for fit, values in todo:
+        group, rng = fits.group(fit), generator(seed, fit.participant, fit.condition or "", "play")
+        seat, paid = design.seat(group, setup), arms[group.rows]
+        played = seat.play(setup, values, rng)
+        excess, free = rate_terms(played, paid[:, 1] - paid[:, 0])["excess_reward"]
+        rewards = excess if measure == "excess_reward" else excess + paid.mean(axis=1)
+        gains.append(rewards.mean(axis=1, where=free))
+        pairs += [(seat.case(played, i), setup) for i in range(len(rewards))]
+    label = "Refitting simulated players" if progress else None
+    refits, rows = iter(refit(pairs, seed, fits.settings.precision, jobs, label)), []
+    for (fit, values), own in zip(todo, gains, strict=True):
+        person = fit.participant, fit.condition
+        keys = person[: len(fits.keys)]
+        rows.append((*keys, PEOPLE, mean_of(fit, name), earned[person][measure]))
+        for true, gain in zip(values[name], own, strict=True):
+            rows += [
+                (*keys, REFITTED, mean_of(next(refits), name), gain),
+                (*keys, TRUE, true, gain),
+            ]
 
     by, notes = by_columns(fits.settings.by, (*_COLUMNS, "measure")), list(design.notes)
     columns = ["participant", *by, "curve", "noise", "performance"]
-    table = pd.DataFrame([row for rows in found for row in rows], columns=columns)
+    table = pd.DataFrame(rows, columns=columns)
     if failed := table["noise"].isna().sum():
         notes.append(f"The fits of {failed} simulated players failed, and are left out.")
     if measure == "mean_reward":

@@ -1,22 +1,26 @@
 """The simulated players of a recovery study: who they are, and what becomes of each."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from weberfit.analysis.design import Design, posterior_players
-from weberfit.analysis.floor import has_double, noise_free_doubles, without_noise
+from weberfit.analysis.floor import has_double, noise_free_fits, without_noise
 from weberfit.analysis.held_out import swappable_rates
 from weberfit.analysis.recovered import Outcome
+from weberfit.analysis.refits import Refit, refit
 from weberfit.analysis.truths import given_values, spread_values
 from weberfit.datasets.trials import Group
+from weberfit.fitting.cases import Case
 from weberfit.fitting.results import Fits, Settings
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.running import Jobs
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.distributions import base_name
 
@@ -52,6 +56,7 @@ def cast(
     given: Mapping[str, Any],
     noise: str,
     seed: int,
+    jobs: Jobs,
 ) -> list[Player]:
     """Each model's players, and noise-free doubles of a model whose floor no other gives."""
     setups, count = condition.setups, condition.people * condition.repeats
@@ -68,7 +73,7 @@ def cast(
             if not each:
                 raise WeberfitError(f"Every fit of {parent.name} failed, so it has no players.")
             places = [fits.group(fit) for fit in each]
-            values = _fitted_values(fits, each[:count], true, parent, count, seed)
+            values = _fitted_values(fits, each[:count], true, parent, count, seed, jobs)
         else:
             values = spread_values(true, truth, count, seed)
         values |= given_values(true, given, count, seed)
@@ -79,36 +84,42 @@ def cast(
 
 
 def _fitted_values(
-    fits: Fits, each: list[Fit], true: Setup, parent: Setup, count: int, seed: int
+    fits: Fits, each: list[Fit], true: Setup, parent: Setup, count: int, seed: int, jobs: Jobs
 ) -> dict[str, np.ndarray]:
     """Posterior draws for players who take the fits' places in turn."""
     turns, drawn = math.ceil(count / len(each)), []
-    for fit in each:
+    sources = each if true is parent else noise_free_fits(fits, each, true, jobs)
+    for fit in sources:
         rng = generator(seed, fit.participant, fit.condition or "", true.name, "truth")
-        if true is parent:
-            drawn.append(posterior_players(true, fit, turns, rng))
-        else:
-            drawn.append(noise_free_doubles(fits, fit, true, turns, rng))
+        drawn.append(posterior_players(true, fit, turns, rng))
     return {name: np.ravel([own[name] for own in drawn], "F")[:count] for name in true.priors}
 
 
-def play_and_fit(player: Player, settings: Settings) -> Outcome:
-    """A pure job, with random streams named after the player."""
+def play_and_fit(
+    players: Sequence[Player], settings: Settings, jobs: Jobs, label: str | None
+) -> list[Outcome]:
+    """Let each play, on random streams named after it, and fit its choices."""
+    cases = (_play(player, settings.seed) for player in players)
+    pairs = [(case, it) for case, own in zip(cases, players, strict=True) for it in own.fitted]
+    refits = iter(refit(pairs, settings.seed, settings.precision, jobs, label))
+    return [_outcome(player, list(islice(refits, len(player.fitted)))) for player in players]
+
+
+def _play(player: Player, seed: int) -> Case:
     condition, true = player.condition, player.true
     place = player.place._replace(participant=f"{true.name} {player.number}")
-    rng = generator(settings.seed, place.participant, str(condition.label), "play")
-    played = condition.design.play(true, place, player.values, rng)
+    rng = generator(seed, place.participant, str(condition.label), "play")
+    seat = condition.design.seat(place, true, *player.fitted)
+    return seat.case(seat.play(true, player.values, rng), 0)
+
+
+def _outcome(player: Player, refits: list[Refit]) -> Outcome:
     values = {name: float(value[0]) for name, value in player.values.items()}
-    refits = []
-    for setup in player.fitted:
-        fit = condition.design.fit(setup, place, played, 0, settings)
-        if setup is true:
+    for fit in refits:
+        if fit.model == player.true.name:
             rates = [fit.parameters[at] for at in swappable_rates(fit)]
-            values |= zip(
-                rates, sorted((values[name] for name in rates), reverse=True), strict=True
-            )
-        # A fit's draws would take far more memory than all else here.
-        refits.append((replace(fit, draws=np.empty(0), weights=np.empty(0)), fit.statistics))
-    study = player.number // condition.people + 1
-    whose = condition.label, true.name, study, player.number + 1, player.place.participant
-    return Outcome(*whose, values, refits)
+            ordered = sorted((values[name] for name in rates), reverse=True)
+            values |= zip(rates, ordered, strict=True)
+    study = player.number // player.condition.people + 1
+    whose = player.condition.label, player.true.name, study, player.number + 1
+    return Outcome(*whose, player.place.participant, values, refits)

@@ -2,25 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from weberfit.analysis.design import Design, chosen_setups, posterior_players
+from weberfit.analysis.design import Design, Seat, chosen_setups, posterior_players
 from weberfit.analysis.held_out import compare_held_out, held_out_blocks
 from weberfit.analysis.measures import MEASURES, measure
 from weberfit.analysis.tables import as_text, by_columns, correlation, parts
-from weberfit.datasets.trials import TrialArrays
-from weberfit.fitting.results import Fits
+from weberfit.fitting.cases import Case, cut
+from weberfit.fitting.results import Fits, Settings
+from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import INTERVAL, Fit
 from weberfit.fitting.trajectories import predicted_choices
 from weberfit.runtime.counts import check_count
 from weberfit.runtime.errors import WeberfitError
-from weberfit.runtime.jobs import run_jobs
+from weberfit.runtime.running import Jobs, Runner
 from weberfit.runtime.seeds import generator
+from weberfit.runtime.tasks import Task
 
 MOST_REPLAYS = 10_000
 
@@ -88,7 +90,7 @@ def predictive_checks(
     one_step: bool = False,
     held_out: bool = True,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     progress: bool = True,
 ) -> Checks:
     """Replay each person's trials with draws from their posterior, and hold out each block.
@@ -111,53 +113,64 @@ def predictive_checks(
     replayed = [not (one_step or unrecorded[fits.group(fit).rows].any()) for fit in each]
     design = Design.of(fits.trials, seed) if any(replayed) else None
 
-    def work(job: tuple[Fit, bool]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        fit, replay = job
-        rng = generator(seed, fit.participant, fit.condition or "", fit.model, "checks")
-        found = _measures(fits, fit, design if replay else None, gap, replays, rng)
-        return found, held_out_blocks(fits, fit, seed) if held_out else {}
-
-    todo = list(zip(each, replayed, strict=True))
-    found, blocks = zip(*run_jobs(work, todo, jobs, "Checking" if progress else None), strict=True)
+    todo = []
+    for fit, replay in zip(each, replayed, strict=True):
+        group, setup = fits.group(fit), fits.setup(fit.model)
+        seat = design.seat(group, setup) if design and replay else None
+        person = _Person(fits.case(fit), setup, fit, seat, cut(gap, group))
+        todo.append((person, fits.settings, replays, held_out, seed))
+    label = "Checking" if progress else None
+    found, blocks = zip(*Runner.of(jobs).run(Task("checks", _check), todo, label), strict=True)
     by = by_columns(fits.settings.by, _COLUMNS)
     labels = pd.DataFrame(
         [(fit.participant, *[fit.condition][: len(by)], fit.model) for fit in each],
         columns=["participant", *by, "model"],
     )
-    scores = _block_table(fits, labels, blocks) if held_out else None
+    scores = _block_table(fits, each, labels, blocks) if held_out else None
     labels["method"] = np.where(replayed, "replay", "one-step-ahead")
     notes = _notes(labels, scores, by, one_step)
     return Checks(*_compare(labels, np.array(found), by), scores, by, notes)
 
 
-def _measures(
-    fits: Fits,
-    fit: Fit,
-    design: Design | None,
-    gap: np.ndarray,
-    replays: int,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """(1 + replays, MEASURES): the person first. Without a design, one step ahead."""
-    group, arrays, setup = fits.group(fit), fits.trials.arrays, fits.setup(fit.model)
-    rows = group.rows
+class _Person(NamedTuple):
+    """`seat` is None for checks one step ahead. `gap` is between the two arms' rewards."""
+
+    case: Case
+    setup: Setup
+    fit: Fit
+    seat: Seat | None
+    gap: np.ndarray
+
+
+def _check(
+    person: _Person, settings: Settings, replays: int, held_out: bool, seed: int
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    case, setup, fit = person[:3]
+    rng = generator(seed, fit.participant, fit.condition or "", fit.model, "checks")
+    found = _measures(person, settings.seed, replays, rng)
+    return found, held_out_blocks(case, setup, fit, seed, settings.precision) if held_out else {}
+
+
+def _measures(person: _Person, fit_seed: int, replays: int, rng: np.random.Generator) -> np.ndarray:
+    """(1 + replays, MEASURES): the person first."""
+    case, setup, fit, seat, gap = person
     choice, reward, other = (
-        a[None, rows] for a in (arrays.choice, arrays.reward, arrays.other_reward)
+        a[None] for a in (case.arrays.choice, case.arrays.reward, case.arrays.other_reward)
     )
-    own = TrialArrays(choice, reward, other, arrays.forced[rows], arrays.first[rows])
-    gap = gap[rows].astype(np.float32)
+    own = replace(case.arrays, choice=choice, reward=reward, other_reward=other)
+    gap = gap.astype(np.float32)
     if np.isnan(gap[choice[0] >= 0]).mean() > 0.1:  # as in `behaviour`, too few to stand for all
         gap[:] = np.nan
     found = [measure(own, gap, choice)]
-    chances = np.empty(0) if design else predicted_choices(fits, fit)
-    batch = max(_CHOICES_AT_ONCE // len(rows), 16)
+    chances = np.empty(0) if seat else predicted_choices(case, setup, fit, fit_seed)
+    batch = max(_CHOICES_AT_ONCE // len(gap), 16)
     for start in range(0, replays, batch):
         count = min(batch, replays - start)
-        if design:
-            played = design.play(setup, group, posterior_players(setup, fit, count, rng), rng)
+        if seat:
+            played = seat.play(setup, posterior_players(setup, fit, count, rng), rng)
             found.append(measure(played, gap, played.choice))
         else:
-            drawn = rng.random((count, len(rows)), np.float32) < chances
+            drawn = rng.random((count, len(gap)), np.float32) < chances
             found.append(measure(own, gap, drawn.view(np.int8)))
     return np.concatenate(found, dtype=np.float32)
 
@@ -216,10 +229,12 @@ def _mean_and_interval(replays: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def _block_table(
-    fits: Fits, labels: pd.DataFrame, blocks: Sequence[dict[str, np.ndarray]]
+    fits: Fits, each: Sequence[Fit], labels: pd.DataFrame, blocks: Sequence[dict[str, np.ndarray]]
 ) -> pd.DataFrame:
-    columns = {name: np.concatenate([own[name] for own in blocks]) for name in blocks[0]}
-    block = fits.trials.table["block"].to_numpy()[columns.pop("row")]
+    names = [name for name in blocks[0] if name != "row"]
+    columns = {name: np.concatenate([own[name] for own in blocks]) for name in names}
+    rows = [fits.group(fit).rows[own["row"]] for fit, own in zip(each, blocks, strict=True)]
+    block = fits.trials.table["block"].to_numpy()[np.concatenate(rows)]
     table = labels.iloc[labels.index.repeat([len(own["row"]) for own in blocks])]
     return table.assign(block=block, **columns).reset_index(drop=True)
 

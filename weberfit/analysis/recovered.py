@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from weberfit.analysis.refits import Refit
 from weberfit.analysis.tables import as_text, by_columns, correlation, parts
 from weberfit.fitting.results import Fits
 from weberfit.fitting.selection import select
 from weberfit.fitting.setups import Setup
-from weberfit.fitting.single import STATISTICS, Fit
+from weberfit.fitting.single import STATISTICS
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.spreadsheets import write_csv
 from weberfit.runtime.store import PathLike, writing_folder
@@ -33,7 +34,7 @@ _TAKEN = (*_WHOSE, *_EVIDENCE, *_SUMMARY, *_TRADE_OFFS, *_FLOOR, *_CONFUSION, *S
 
 
 class Outcome(NamedTuple):
-    """One simulated player's true values, and each fit to it with its statistics."""
+    """One simulated player's true values, and each fit to it."""
 
     condition: str | int | None
     true_model: str
@@ -41,7 +42,7 @@ class Outcome(NamedTuple):
     player: int
     participant: str
     values: dict[str, float]
-    refits: list[tuple[Fit, np.ndarray]]
+    refits: list[Refit]
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,14 +79,14 @@ class Recovery:
         column = by_columns(by, (*_TAKEN, "parameter", "true"))
         estimates, evidence, noisy = [], [], set()
         for player in outcomes:
-            for fit, statistics in player.refits:
+            for fit in player.refits:
                 whose = (*player[1 - len(column) : 5], fit.model)
                 evidence.append((*whose, *(getattr(fit, name) for name in _EVIDENCE)))
-                for name, numbers in zip(fit.parameters, statistics.tolist(), strict=True):
+                for name, numbers in zip(fit.parameters, fit.statistics.tolist(), strict=True):
                     estimates.append((*whose, name, player.values.get(name, np.nan), *numbers))
                 if fit.model == player.true_model and fit.particles:
                     noisy.add(fit.model)
-        statuses = [fit.status for player in outcomes for fit, _ in player.refits]
+        statuses = [fit.status for player in outcomes for fit in player.refits]
         if not estimates and all(status.startswith("failed") for status in statuses):
             raise WeberfitError(f"No simulated player could be fitted ({statuses[0]}).")
         for kind, fate in ("failed", "and are left out"), ("capped", "and are less precise"):

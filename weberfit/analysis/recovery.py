@@ -23,7 +23,8 @@ from weberfit.fitting.setups import Setup, set_up
 from weberfit.fitting.study import fit_setups
 from weberfit.runtime.counts import check_count
 from weberfit.runtime.errors import WeberfitError
-from weberfit.runtime.jobs import run_jobs
+from weberfit.runtime.running import Runner
+from weberfit.runtime.store import PathLike
 from weberfit.simulators.cohort import simulate
 from weberfit.simulators.distributions import base_name
 from weberfit.simulators.family import PAPER_MODELS, several
@@ -51,6 +52,8 @@ def recover(
     precision: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    executor: Any = None,
+    keep: PathLike | None = None,
     progress: bool = True,
 ) -> Recovery:
     """Find out which parameters and models a design can recover.
@@ -67,7 +70,9 @@ def recover(
         parameters: True values in place of those, as `simulate` takes them.
         noise: The parameter whose noise-free floor is measured.
         by, priors, vary, precision: As in `fit`. `Fits` bring their own.
+        jobs, executor, keep: As in `fit`.
     """
+    runner = Runner.of(jobs, executor, keep)
     for name, count in {"participants": participants, "repeats": repeats}.items():
         check_count(name, 1 if count is None else count, MOST_PLAYERS)
     truth, given = truth or ("human" if data is None else "fitted"), parameters or {}
@@ -108,16 +113,16 @@ def recover(
             check_given(setups, given, people * studies)
             conditions.append(Condition(length or label, design, setups, places, people, studies))
     if truth == "fitted" and not fits:
-        fits = fit_setups(table, setups, settings, jobs, "Fitting" if progress else None)
+        fits = fit_setups(table, setups, settings, runner, "Fitting" if progress else None)
 
     source = fits if truth == "fitted" else None
     todo = [
         player
         for condition in conditions
-        for player in cast(condition, source, truth, given, noise, seed)
+        for player in cast(condition, source, truth, given, noise, seed, runner)
     ]
     label = "Fitting simulated players" if progress else None
-    outcomes = run_jobs(lambda player: play_and_fit(player, settings), todo, jobs, label)
+    outcomes = play_and_fit(todo, settings, runner, label)
     notes = [
         _described(conditions, data is None),
         f"True parameters were drawn from {TRUTHS[truth]}"

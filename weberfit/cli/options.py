@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,16 +10,33 @@ from weberfit.runtime.errors import WeberfitError
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the results.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same numbers.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Cores to use.  [default: all]")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
+_OTHER_PRIORS = "Fit again under the other preset, to see whether the verdict holds."
+OtherPriors = Annotated[bool, typer.Option("--other-priors", help=_OTHER_PRIORS)]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Skip report.html.")]
 
 
-def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
+def option(metavar: str, help: str, *names: str) -> Any:
+    """An option that takes a value."""
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+def print_place(out: Path, no_report: bool) -> None:
+    """Say where to look."""
+    folder = out if out.name else "this folder"
+    print(f"The results are in {folder}." if no_report else f"The report is {out / 'report.html'}.")
+
+
+def assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
     """Read the NAME=VALUE arguments of a repeatable option."""
     found: dict[str, str] = {}
     for text in texts or []:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (name and equals):
-            raise WeberfitError(f"{option} takes NAME=VALUE, not {text!r}.")
+            raise WeberfitError(f"{flag} takes NAME=VALUE, not {text!r}.")
         if name in found:
-            raise WeberfitError(f"{option} names {name!r} twice. Give it once.")
+            raise WeberfitError(f"{flag} names {name!r} twice. Give it once.")
         found[name] = value
     return found

@@ -14,11 +14,13 @@ import pandas as pd
 
 from weberfit.datasets.trials import Group, Trials
 from weberfit.datasets.wording import counted
+from weberfit.fitting.cases import Case
 from weberfit.fitting.comparison import Comparison, compare_models
 from weberfit.fitting.likelihood import Likelihood
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import STATISTICS, Fit
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.running import Jobs
 from weberfit.runtime.seeds import generator, stream_key
 from weberfit.runtime.store import PathLike
 from weberfit.simulators.layout import varying_columns
@@ -66,6 +68,7 @@ class Fits:
     """Every person's fit under every model. `weberfit.fit` and `weberfit.load` make them.
 
     `rival_fits` are the further models that `rivals` weighs, which no table here includes.
+    `job_keys` says which fit answers which job, where they were made with `keep`.
     """
 
     trials: Trials
@@ -74,6 +77,7 @@ class Fits:
     each: tuple[Fit, ...]
     versions: dict[str, str] = field(default_factory=dict)
     rival_fits: "Fits | None" = None
+    job_keys: dict[str, Fit] = field(default_factory=dict, compare=False)
 
     @property
     def models(self) -> list[str]:
@@ -110,15 +114,13 @@ class Fits:
         """Each parameter across the group, and how much the data say about it."""
         return self._parameters.copy()
 
-    def with_priors(self, preset: str | None = None, jobs: int | None = None) -> "Fits":
+    def with_priors(self, preset: str | None = None, jobs: Jobs = None) -> "Fits":
         """Fit again under a preset, by default the other one. Priors of your own stay."""
         from weberfit.fitting.study import refit
 
         return refit(self, preset, jobs)
 
-    def trajectories(
-        self, models: Sequence[str] | None = None, jobs: int | None = None
-    ) -> pd.DataFrame:
+    def trajectories(self, models: Sequence[str] | None = None, jobs: Jobs = None) -> pd.DataFrame:
         """Values, errors and noise on every trial, as `trajectories.csv`."""
         from weberfit.fitting.trajectories import trajectories
 
@@ -152,13 +154,14 @@ class Fits:
         """The rows of the trial table that a fit is of."""
         return self._groups[fit.participant, fit.condition]
 
+    def case(self, fit: Fit) -> Case:
+        """The trials behind a fit, apart from the rest of the study."""
+        return Case.of(self.group(fit), self.trials.arrays, self._varying(fit.model))
+
     def likelihood(self, fit: Fit) -> Likelihood:
         """The likelihood behind a fit."""
-        model = self.setup(fit.model).model
-        if fit.model not in self._columns:
-            self._columns[fit.model] = varying_columns(model, self.trials.table)
-        rows = self.group(fit).rows
-        return Likelihood.of(model, self.trials.arrays, rows, self._columns[fit.model])
+        model, rows = self.setup(fit.model).model, self.group(fit).rows
+        return Likelihood.of(model, self.trials.arrays, rows, self._varying(fit.model))
 
     def posterior(self, model: str, draws: int = 1000) -> Any:
         """One model's posteriors, as ArviZ takes them, by participant (and condition).
@@ -197,6 +200,11 @@ class Fits:
         by = f" by {self.settings.by}" if self.settings.by else ""
         models = ", ".join(self.models) + (" and rivals" if self.rival_fits else "")
         return f"<Fits: {counted(people, 'participant')}{by}; {models}; {short} not ok>"
+
+    def _varying(self, name: str) -> dict[str, np.ndarray]:
+        if name not in self._columns:
+            self._columns[name] = varying_columns(self.setup(name).model, self.trials.table)
+        return self._columns[name]
 
     @cached_property
     def _parameters(self) -> pd.DataFrame:

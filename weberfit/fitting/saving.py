@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,14 @@ from weberfit.fitting.results import Fits, Settings
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.journal import forget
 from weberfit.runtime.spreadsheets import write_csv
-from weberfit.runtime.store import PathLike, open_folder, writing_folder
+from weberfit.runtime.store import PathLike, open_folder, write_netcdf, writing_folder
 from weberfit.simulators.family import model as find_model
 from weberfit.simulators.family import several
 from weberfit.simulators.models import Model
 
-KIND, FORMAT_VERSION = "fits", 1
+KIND, FORMAT_VERSION = "fits", 2  # version 1 has no job keys
 
 _DRAWS, _TRIALS = "posterior.nc", "trials.parquet"
 FILES = (
@@ -39,9 +41,10 @@ def save(fits: Fits, folder: PathLike, extras: Mapping[str, Callable[[Path], Any
         for name, table in _views(fits).items():
             write_csv(table, draft / name)
         fits.trials.save(draft / _TRIALS)
-        _to_tree(fits).to_netcdf(draft / _DRAWS, engine="h5netcdf")
+        write_netcdf(_to_tree(fits), draft / _DRAWS)
         for name, write in extras.items():
             write(draft / name)
+    forget(folder, {key for part in (fits, fits.rival_fits) if part for key in _job_keys(part)})
 
 
 def load(folder: PathLike, models: Model | Iterable[Model] = ()) -> Fits:
@@ -50,6 +53,25 @@ def load(folder: PathLike, models: Model | Iterable[Model] = ()) -> Fits:
     own = {model.name: model for model in map(find_model, several(models))}
     with xr.open_datatree(path / _DRAWS, engine="h5netcdf") as tree:
         return _from_tree(tree.load(), Trials.open(path / _TRIALS), own)
+
+
+def saved_fits(folder: PathLike, keys: Collection[str]) -> dict[str, Fit]:
+    """Those fits in a folder that answer the jobs with these keys. A damaged folder has none."""
+    found: dict[str, Fit] = {}
+    with suppress(WeberfitError, OSError):
+        path = open_folder(folder, KIND, FORMAT_VERSION, needed=(_DRAWS,))
+        with xr.open_datatree(path / _DRAWS, engine="h5netcdf") as tree:
+            settings = Settings(**json.loads(tree.attrs["settings"]))
+            for group in (it.to_dataset() for it in tree.children.values()):
+                if any(key in keys for key in _read_keys(group)):
+                    found |= zip(_read_keys(group), _read_fits(group, settings), strict=True)
+    return {key: fit for key, fit in found.items() if key in keys}
+
+
+def _job_keys(fits: Fits) -> dict[str, int]:
+    """The place in `each` of every fit that answers a job, and has not been swapped since."""
+    places = {id(fit): place for place, fit in enumerate(fits.each)}
+    return {key: places[id(fit)] for key, fit in fits.job_keys.items() if id(fit) in places}
 
 
 def _views(fits: Fits) -> dict[str, pd.DataFrame]:
@@ -95,6 +117,8 @@ def _to_group(fits: Fits, setup: Setup) -> xr.Dataset:
         draws[end - len(fit.weights) : end, [names.index(n) for n in fit.parameters]] = fit.draws
     scalars = {name: [getattr(fit, name) for fit in each] for name in _SCALARS}
     scalars["condition"] = [condition or "" for condition in scalars["condition"]]
+    keys = {place: key for key, place in _job_keys(fits).items()}
+    scalars["job_key"] = [keys.get(place, "") for place in places]
     priors = setup.priors.values()
     described = {key: getattr(setup, key) for key in ("name", "spec", "source_hash", "vary")}
     return xr.Dataset(
@@ -119,13 +143,16 @@ def _from_tree(tree: xr.DataTree, trials: Trials, own: dict[str, Model]) -> Fits
     def read(kind: str) -> Fits:
         setups = {}
         placed: dict[int, Fit] = {}
+        keyed: dict[str, Fit] = {}
         for index in range(sum(name.startswith(kind) for name in tree.children)):
             group = tree[f"{kind}_{index}"].to_dataset()
             setup = _read_setup(group, own)
             setups[setup.name] = setup
-            placed |= dict(zip(group["place"].values, _read_fits(group, settings), strict=True))
+            own_fits = _read_fits(group, settings)
+            placed |= zip(group["place"].values, own_fits, strict=True)
+            keyed |= (it for it in zip(_read_keys(group), own_fits, strict=False) if it[0])
         each = tuple(placed[place] for place in sorted(placed))
-        return Fits(trials, settings, setups, each, json.loads(tree.attrs["versions"]))
+        return Fits(trials, settings, setups, each, json.loads(tree.attrs["versions"]), None, keyed)
 
     return replace(read("model"), rival_fits=read("rival") if "rival_0" in tree.children else None)
 
@@ -147,6 +174,10 @@ def _read_setup(group: xr.Dataset, own: dict[str, Model]) -> Setup:
         )
     live = find_model(base, name=name, vary=described["vary"]) if base else None
     return Setup(**described, priors=priors, live=live)
+
+
+def _read_keys(group: xr.Dataset) -> list[str]:
+    return group["job_key"].values.tolist() if "job_key" in group else []
 
 
 def _read_fits(group: xr.Dataset, settings: Settings) -> list[Fit]:

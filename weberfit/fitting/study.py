@@ -1,21 +1,23 @@
 """Fitting a study: every person under every model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from weberfit import __version__
 from weberfit.datasets.names import find
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Group, Trials
-from weberfit.fitting.likelihood import Likelihood
+from weberfit.fitting.cases import FITTING, Case, as_fit, as_result
 from weberfit.fitting.priors import PRESETS, Prior, Priors, as_priors
 from weberfit.fitting.results import Fits, Settings
 from weberfit.fitting.rivals import RULES, Rivals, distinct_rules, weber_version
 from weberfit.fitting.setups import Setup, set_up, set_up_one
-from weberfit.fitting.single import Fit, fit_one
-from weberfit.runtime.jobs import run_jobs
+from weberfit.runtime.running import Jobs, Runner
+from weberfit.runtime.store import MANIFEST, PathLike
 from weberfit.simulators.distributions import base_name
 from weberfit.simulators.family import PAPER_MODELS
 from weberfit.simulators.family import model as find_model
@@ -33,6 +35,8 @@ def fit(
     precision: float = 0.1,
     seed: int = 0,
     jobs: int | None = None,
+    executor: Any = None,
+    keep: PathLike | None = None,
     progress: bool = True,
 ) -> Fits:
     """Fit models to each participant's choices.
@@ -48,22 +52,25 @@ def fit(
         precision: The largest Monte Carlo error of a log evidence, in nats.
         seed: The same seed gives the same numbers, whatever `jobs` is.
         jobs: The cores to use; all by default.
+        executor: A `concurrent.futures` executor or a Dask client, to fit there instead.
+        keep: A folder that keeps each fit as it finishes. Fits of the same trials, model and
+            settings that are kept or saved there are not done again.
         progress: Whether to show a bar in a terminal or notebook.
     """
-    priors = as_priors(priors)
+    priors, runner = as_priors(priors), Runner.of(jobs, executor, keep)
     settings = Settings(by, priors.preset, precision, seed)
     trials = read_trials(trials)
     if by is not None:
         settings = replace(settings, by=find(by, trials.table.columns))
     label = "Fitting" if progress else None
     if models is not None:
-        return fit_setups(trials, set_up(trials, models, priors, vary), settings, jobs, label)
+        return fit_setups(trials, set_up(trials, models, priors, vary), settings, runner, label)
     setups = set_up(trials, [*PAPER_MODELS, *RULES[1:]], priors, vary)[: len(PAPER_MODELS)]
-    fits = fit_setups(trials, setups, settings, jobs, label)
-    return _with_rivals(fits, priors, vary or {}, jobs, label)
+    fits = fit_setups(trials, setups, settings, runner, label)
+    return _with_rivals(fits, priors, vary or {}, runner, label)
 
 
-def refit(fits: Fits, preset: str | None = None, jobs: int | None = None) -> Fits:
+def refit(fits: Fits, preset: str | None = None, jobs: Jobs = None) -> Fits:
     """Fit a study again, with another preset's priors wherever it had its own preset's."""
     preset = Priors(preset or min(PRESETS.keys() - {fits.settings.preset})).preset
     old, new = (
@@ -89,7 +96,7 @@ def fit_setups(
     trials: Trials,
     setups: Sequence[Setup],
     settings: Settings,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     label: str | None = None,
     groups: Sequence[Group] | None = None,
 ) -> Fits:
@@ -100,7 +107,7 @@ def fit_setups(
 
 
 def _with_rivals(
-    fits: Fits, priors: Priors, vary: Mapping[str, str], jobs: int | None, label: str | None
+    fits: Fits, priors: Priors, vary: Mapping[str, str], jobs: Jobs, label: str | None
 ) -> Fits:
     """Add the noise-free rules, and then the Weber version of each condition's best one."""
     trials, groups = fits.trials, fits.trials.groups(fits.settings.by)
@@ -116,7 +123,12 @@ def _with_rivals(
     rules = run(distinct_rules(trials, groups), "noise-free rules")
     best = Rivals(fits, rules).best_rules
     noisy = run({it: [weber_version(rule)] for it, rule in best.items()}, "the best with noise")
-    both = replace(rules, setups=rules.setups | noisy.setups, each=rules.each + noisy.each)
+    both = replace(
+        rules,
+        setups=rules.setups | noisy.setups,
+        each=rules.each + noisy.each,
+        job_keys=rules.job_keys | noisy.job_keys,
+    )
     return replace(fits, rival_fits=both)
 
 
@@ -124,18 +136,29 @@ def _fit_pairs(
     trials: Trials,
     pairs: Sequence[tuple[Group, Setup]],
     settings: Settings,
-    jobs: int | None,
+    jobs: Jobs,
     label: str | None,
 ) -> Fits:
     arrays, setups = trials.arrays, {setup.name: setup for _, setup in pairs}
     columns = {name: varying_columns(setup.model, trials.table) for name, setup in setups.items()}
 
-    def work(job: tuple[Group, Setup]) -> Fit:
-        group, setup = job
-        likelihood = Likelihood.of(setup.model, arrays, group.rows, columns[setup.name])
-        return fit_one(group, setup, likelihood, settings.seed, settings.precision)
+    todo = [
+        (Case.of(group, arrays, columns[setup.name]), setup, settings.seed, settings.precision)
+        for group, setup in pairs
+    ]
+    runner = Runner.of(jobs)
+    results, keys = runner.run_keyed(FITTING, todo, label, partial(_saved_results, runner.keep))
+    each = tuple(map(as_fit, results))
+    job_keys = {key: fit for key, fit in zip(keys, each, strict=False) if not fit.failed}
+    return Fits(trials, settings, setups, each, _versions(), job_keys=job_keys)
 
-    return Fits(trials, settings, setups, tuple(run_jobs(work, pairs, jobs, label)), _versions())
+
+def _saved_results(folder: Any, keys: Collection[str]) -> dict[str, Any]:
+    if not (Path(folder).expanduser() / MANIFEST).exists():
+        return {}
+    from weberfit.fitting.saving import saved_fits
+
+    return {key: as_result(fit) for key, fit in saved_fits(folder, keys).items()}
 
 
 def _versions() -> dict[str, str]:

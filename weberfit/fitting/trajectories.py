@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from weberfit.fitting.cases import Case
+from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.fitting.smoother import QUANTITIES, smooth
-from weberfit.runtime.jobs import run_jobs
+from weberfit.runtime.running import Jobs, Runner
 from weberfit.runtime.seeds import generator
+from weberfit.runtime.tasks import Task
 from weberfit.simulators.family import several
 from weberfit.simulators.rules import START_VALUE
 
@@ -25,7 +28,7 @@ _HELD = np.array(["value" in name for name in QUANTITIES])
 
 
 def trajectories(
-    fits: "Fits", models: Sequence[str] | None = None, jobs: int | None = None
+    fits: "Fits", models: Sequence[str] | None = None, jobs: Jobs = None
 ) -> pd.DataFrame:
     """For each model, one row for each of the user's trials, in the order of their input.
 
@@ -37,7 +40,8 @@ def trajectories(
     order, tables = trials.source_rows.argsort(kind="stable"), []
     for model in [models] if models in fits.models else several(models or fits.models):
         each, numbers = fits.of(model), np.full((len(trials), len(_COLUMNS)), np.nan, np.float32)
-        found = run_jobs(lambda fit: _trajectory(fits, fit), each, jobs, "Trajectories")
+        todo = [(fits.case(fit), fits.setup(model), fit, fits.settings.seed) for fit in each]
+        found = Runner.of(jobs).run(Task("trajectories", _trajectory), todo, "Trajectories")
         for fit, own in zip(each, found, strict=True):
             numbers[fits.group(fit).rows] = own.reshape(len(own), -1)
         table = pd.concat([labels, pd.DataFrame(numbers, columns=_COLUMNS)], axis=1)
@@ -46,10 +50,10 @@ def trajectories(
     return pd.concat(tables, ignore_index=True)
 
 
-def predicted_choices(fits: "Fits", fit: Fit) -> np.ndarray:
+def predicted_choices(case: Case, setup: Setup, fit: Fit, seed: int) -> np.ndarray:
     """For each of a fit's rows, P(choice = 1) given the earlier ones; NaN unless it was free."""
-    made = _trajectory(fits, fit, _DRAWS_FOR_CHOICES)[:, QUANTITIES.index("p_choice"), 0]
-    return np.where(fits.trials.arrays.choice[fits.group(fit).rows] == 1, made, 1 - made)
+    made = _smoothed(case, setup, fit, seed, _DRAWS_FOR_CHOICES)[:, QUANTITIES.index("p_choice"), 0]
+    return np.where(case.arrays.choice == 1, made, 1 - made)
 
 
 def non_greedy_choices(fits: "Fits", table: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -71,22 +75,24 @@ def non_greedy_choices(fits: "Fits", table: pd.DataFrame | None = None) -> pd.Da
     return counts.assign(share_from_noise=counts["from_noise"] / counts["non_greedy"])
 
 
-def _trajectory(fits: "Fits", fit: Fit, draws: int = _DRAWS) -> np.ndarray:
+def _trajectory(case: Case, setup: Setup, fit: Fit, seed: int) -> np.ndarray:
+    return _smoothed(case, setup, fit, seed, _DRAWS).astype(np.float32)
+
+
+def _smoothed(case: Case, setup: Setup, fit: Fit, seed: int, draws: int) -> np.ndarray:
     """(rows, QUANTITIES, mean and SD). A missed trial holds the values that the next one meets."""
-    likelihood, rows, arrays = fits.likelihood(fit), fits.group(fit).rows, fits.trials.arrays
-    rng = generator(fits.settings.seed, fit.participant, fit.model, "trajectories")
-    values = (
-        fits.setup(fit.model).space(likelihood.layout.names).with_fixed(fit.resampled(draws, rng))
-    )
+    likelihood, arrays = case.likelihood(setup), case.arrays
+    rng = generator(seed, fit.participant, fit.model, "trajectories")
+    values = setup.space(likelihood.layout.names).with_fixed(fit.resampled(draws, rng))
     particles = max(fit.particles, _FEWEST_PARTICLES) if fit.particles else 2
     found = np.stack(smooth(likelihood, values, particles, rng), axis=-1)
 
-    played, block = arrays.choice[rows] >= 0, arrays.first[rows].cumsum() - 1
+    played, block = arrays.choice >= 0, arrays.first.cumsum() - 1
     has_played = np.bincount(block, played) > 0
     closed_before = (has_played.cumsum() - has_played)[block]
     places = np.minimum(played.cumsum() - played + closed_before, len(found) - 1)
     result = found[places]
     result[~has_played[block]] = START_VALUE, 0
     result[np.ix_(~played, ~_HELD)] = np.nan
-    result[arrays.forced[rows], QUANTITIES.index("p_choice")] = np.nan
+    result[arrays.forced, QUANTITIES.index("p_choice")] = np.nan
     return result

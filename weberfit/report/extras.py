@@ -11,6 +11,7 @@ import pandas as pd
 
 from weberfit.fitting.results import Fits
 from weberfit.report.page import Section
+from weberfit.runtime.running import Runner
 
 
 class Extra(NamedTuple):
@@ -21,20 +22,20 @@ class Extra(NamedTuple):
     summary: str
 
 
-def _trajectories(fits: Fits, jobs: int | None) -> Extra:
+def _trajectories(fits: Fits, jobs: Runner) -> Extra:
     table = fits.trajectories(jobs=jobs)
     tables = {"trajectories.csv": table, "non_greedy.csv": fits.non_greedy(table)}
     return Extra(tables, _later("trajectories", "section", fits, table), "")
 
 
-def _checks(fits: Fits, jobs: int | None) -> Extra:
+def _checks(fits: Fits, jobs: Runner) -> Extra:
     from weberfit.analysis.predictive import predictive_checks
 
     found = predictive_checks(fits, seed=fits.settings.seed, jobs=jobs)
     return Extra(found.tables(), _later("checks", "checks_section", found), repr(found))
 
 
-def _performance(fits: Fits, jobs: int | None) -> Extra:
+def _performance(fits: Fits, jobs: Runner) -> Extra:
     from weberfit.analysis.performance import performance_by_noise
 
     having = (name for name, setup in fits.setups.items() if "zeta" in setup.free)

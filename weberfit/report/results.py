@@ -14,7 +14,8 @@ from weberfit.report.extras import EXTRAS, Extra
 from weberfit.report.further import FURTHER_FILES, Further, further_tables
 from weberfit.report.page import Block, Caution, Page, Section, Verbatim
 from weberfit.report.verdicts import verdicts, weber_table
-from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.errors import InterruptedRun, WeberfitError
+from weberfit.runtime.running import Runner
 from weberfit.runtime.spreadsheets import write_csv
 from weberfit.runtime.store import PathLike, check_folder
 
@@ -29,6 +30,8 @@ def write_results(
     performance: bool = False,
     other_priors: bool = False,
     jobs: int | None = None,
+    executor: Any = None,
+    keep: PathLike | None = None,
 ) -> Section:
     """Write what `Fits.save` does, the further tables and `report.html`: all of it, or none.
 
@@ -40,18 +43,22 @@ def write_results(
         checks: Add posterior predictive checks, and the scores of held-out blocks.
         performance: Add performance by decile of the Weber fraction.
         other_priors: Fit again under the other preset, to see whether the verdict holds.
+        jobs, executor, keep: As in `fit`, for the work that those four take.
     """
+    runner = Runner.of(jobs, executor, keep)
     wanted = {"trajectories": trajectories, "checks": checks, "performance": performance}
     check_results_folder(folder, report, **wanted)
-    found = _further(fits, fits.with_priors(jobs=jobs) if other_priors else None)
+    found = _further(fits, fits.with_priors(jobs=runner) if other_priors else None)
     tables = {"behaviour.csv": fits.trials.behaviour(fits.settings.by)}
     if found:
         tables |= further_tables(found)
     extras, problems = [], []
     for name in filter(wanted.get, wanted):
         try:
-            extras.append(EXTRAS[name][0](fits, jobs))
+            extras.append(EXTRAS[name][0](fits, runner))
             tables |= extras[-1].tables
+        except InterruptedRun:
+            raise
         except WeberfitError as error:  # which must not cost the user their fits
             problems.append(Caution(f"The {name} had to be left out. {error}"))
     opening = Section("Verdict", [*_opening(fits, found), *problems])

@@ -1,7 +1,9 @@
 """Training torch modules side by side, on the CPU or as one CUDA graph."""
 
+import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,14 +11,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from weberfit.rnn.cells import spell_out_cells
 from weberfit.rnn.draws import Draws, draw_for_all, empty_draws, spreads_for, training_key
-from weberfit.rnn.games import Games, training_games, update_size
-from weberfit.rnn.modules import check_interface, seeded, tensors_of
+from weberfit.rnn.games import Games, games_stream, training_games, update_size
+from weberfit.rnn.modules import seeded, tensors_of
 from weberfit.rnn.reinforce import loss, rmsprop_step, roll_out
 from weberfit.rnn.settings import Settings
 from weberfit.rnn.weights import Weights
+from weberfit.runtime.cores import worker_count
+from weberfit.runtime.digests import digest
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.jobs import stop_signal
+
+# torch's generator belongs to the whole process, and an executor's threads would share it.
+GENERATOR_LOCK = threading.Lock()
 
 
 def find_device(name: str) -> torch.device:
@@ -30,7 +37,7 @@ def find_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-class _Form(nn.Module):
+class _Stateless(nn.Module):
     """Lets any function of a network run on other weights than the network's own."""
 
     def __init__(self, network: nn.Module) -> None:
@@ -60,9 +67,10 @@ class Trainer:
         weights: Weights,
         module: nn.Module,
         device: torch.device,
+        threads: int | None = None,
     ) -> None:
-        self.settings, self.agents, self.device = settings, agents, device
-        self.form = _Form(module.to(device))
+        self.settings, self.agents, self.device, self.threads = settings, agents, device, threads
+        self.form = _Stateless(module.to(device))
         self.weights = {
             name: torch.tensor(weights[name], device=device, requires_grad=tensor.requires_grad)
             for name, tensor in tensors_of(module).items()
@@ -70,29 +78,72 @@ class Trainer:
         self.trained = [tensor for tensor in self.weights.values() if tensor.requires_grad]
         self.mean_squares = [torch.ones_like(tensor) for tensor in self.trained]
         self.keys = np.array([training_key(settings, agent) for agent in agents])
+        self.streams = [games_stream(settings, agent) for agent in agents]
+        self._states: list[np.ndarray] = []
 
-    def run(self) -> Iterator[np.ndarray]:
+    def run(self, done: int = 0) -> Generator[np.ndarray, None, None]:
         """Train, yielding the (agents, updates) mean rewards, a stretch of updates at a time."""
         settings = self.settings
         count, *_ = size = update_size(settings)
         spreads = spreads_for(settings, settings)
         draws = empty_draws(settings.units, *size, len(self.agents))
-        update = None
-        with seeded(self.keys[0], self.device):
-            for stretches in zip(*(training_games(settings, a) for a in self.agents), strict=True):
+        self._untouched = digest(self.form.network)
+        update, games = None, [training_games(settings, it, done) for it in self.streams]
+        with GENERATOR_LOCK, _threads(self.threads), seeded(self.keys[0], self.device):
+            for generator, state in zip(self._generators, self._states, strict=False):
+                generator.set_state(torch.from_numpy(state))
+            for stretches in zip(*games, strict=True):
                 stacked = [
                     np.stack(arrays) for arrays in zip(*(g for _, g in stretches), strict=True)
                 ]
                 earned = []
                 for position, number in enumerate(stretches[0][0]):
+                    if stop_signal()[0]:
+                        raise CancelledError
                     draw_for_all(draws, spreads, self.keys, number)
-                    games = [
-                        array[:, position * count : (position + 1) * count] for array in stacked
-                    ]
-                    given = [torch.from_numpy(array) for array in (*games, *draws)]
+                    own = [array[:, position * count : (position + 1) * count] for array in stacked]
+                    given = [torch.from_numpy(array) for array in (*own, *draws)]
                     update = update or self._prepare(given)
                     earned.append(update(given).clone())
                 yield torch.stack(earned, 1).numpy(force=True)
+
+    def snapshot(self) -> dict[str, Any] | None:
+        """All that the next stretch depends on, while `run` waits between two.
+
+        None for a module that changes otherwise than in its weights, as by counting its steps.
+        """
+        if digest(self.form.network) != self._untouched:
+            return None
+        tensors = *self.weights.values(), *self.mean_squares
+        return {
+            "tensors": [tensor.numpy(force=True).copy() for tensor in tensors],
+            "streams": [stream.bit_generator.state for stream in self.streams],
+            "generators": [generator.get_state().numpy() for generator in self._generators],
+        }
+
+    @torch.no_grad()
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Go back to a snapshot, before `run`."""
+        tensors = *self.weights.values(), *self.mean_squares
+        for tensor, array in zip(tensors, snapshot["tensors"], strict=True):
+            tensor.copy_(torch.tensor(array))
+        for stream, state in zip(self.streams, snapshot["streams"], strict=True):
+            stream.bit_generator.state = state
+        self._states = [state.copy() for state in snapshot["generators"]]
+
+    def trained_weights(self) -> Weights:
+        """The stacked weights."""
+        for tensor, mean_square in zip(self.trained, self.mean_squares, strict=True):
+            tensor.detach()[mean_square.isinf()] = torch.nan  # Its gradient overflowed.
+        return {name: tensor.numpy(force=True) for name, tensor in self.weights.items()}
+
+    @property
+    def _generators(self) -> list[torch.Generator]:
+        """Those that a module's own draws come from."""
+        if self.device.type != "cuda":
+            return [torch.default_generator]
+        index = torch.cuda.current_device() if self.device.index is None else self.device.index
+        return [torch.default_generator, torch.cuda.default_generators[index]]
 
     def gradients(self, given: list[Tensor]) -> tuple[tuple[Tensor, ...], Tensor]:
         """Each agent's gradient and mean reward, given the fields of `Games` and `Draws`."""
@@ -146,7 +197,7 @@ class Trainer:
 @contextmanager
 def _threads(jobs: int | None) -> Iterator[None]:
     usual = torch.get_num_threads()
-    torch.set_num_threads(jobs or usual)
+    torch.set_num_threads(jobs or min(usual, worker_count(None)))
     try:
         yield
     finally:
@@ -156,7 +207,7 @@ def _threads(jobs: int | None) -> Iterator[None]:
 def can_batch(module: Any, settings: Settings, device: torch.device) -> bool:
     """Whether `vmap` takes the module: not if it draws, branches on values or calls `nn.GRU`."""
 
-    @_Form(module.to(device)).with_weights
+    @_Stateless(module.to(device)).with_weights
     def step(network: Any, inputs: Tensor, state: Tensor) -> Tensor:
         return network.readout(network.step(inputs, state, state))
 
@@ -169,29 +220,3 @@ def can_batch(module: Any, settings: Settings, device: torch.device) -> bool:
     except (RuntimeError, UserWarning):
         return False
     return True
-
-
-def train(
-    settings: Settings,
-    agents: Sequence[int],
-    weights: Weights,
-    module: nn.Module,
-    device: str,
-    jobs: int | None,
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """Train the stacked weights in place, yielding the places of some agents and their rewards."""
-    where = find_device(device)
-    check_interface(module, settings)
-    spell_out_cells(module)
-    together = len(agents) if can_batch(module, settings, where) else 1
-    for start in range(0, len(agents), together):
-        places = slice(start, start + together)
-        own = {name: stack[places] for name, stack in weights.items()}
-        trainer = Trainer(settings, agents[places], own, module, where)
-        with _threads(jobs):
-            for earned in trainer.run():
-                yield places, earned
-        for tensor, mean_square in zip(trainer.trained, trainer.mean_squares, strict=True):
-            tensor.detach()[mean_square.isinf()] = torch.nan  # Its gradient overflowed.
-        for name, tensor in trainer.weights.items():
-            own[name][:] = tensor.numpy(force=True)

@@ -1,7 +1,7 @@
 """Running the built-in network on the CPU's kernels, one agent at a time and without torch."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Generator
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +15,11 @@ from weberfit.rnn.draws import (
     spreads_for,
     training_key,
 )
-from weberfit.rnn.games import Games, Record, training_games, update_size
+from weberfit.rnn.games import Games, Record, games_stream, training_games, update_size
 from weberfit.rnn.settings import Perturbation, Settings
 from weberfit.rnn.tiles import BAND
-from weberfit.rnn.weights import Weights, member
-from weberfit.runtime.jobs import run_jobs
+from weberfit.rnn.weights import Weights
 from weberfit.runtime.lanes import WIDTH
-
-_STRETCHES_A_ROUND = 8
 
 
 class Trainer:
@@ -30,6 +27,7 @@ class Trainer:
 
     def __init__(self, settings: Settings, agent: int, weights: Weights) -> None:
         self.settings, self.agent = settings, agent
+        self.stream = games_stream(settings, agent)
         self.matrix = _pack(weights, settings)
         count, steps, choices = size = update_size(settings)
         width = self.matrix.shape[1]
@@ -44,7 +42,7 @@ class Trainer:
         )
         self.learner.mean_square[:] = 1
 
-    def run(self) -> Iterator[np.ndarray]:
+    def run(self, done: int = 0) -> Generator[np.ndarray, None, None]:
         """Train, yielding each update's mean reward, a stretch of updates at a time."""
         settings = self.settings
         cell, spreads = _cell(settings, settings), spreads_for(settings, settings)
@@ -52,32 +50,32 @@ class Trainer:
             settings.discount, settings.entropy, settings.l1, settings.learning_rate
         )
         key, room = training_key(settings, self.agent), (self.draws, self.trace, self.learner)
-        for updates, games in training_games(settings, self.agent):
+        for updates, games in training_games(settings, self.stream, done):
             earned = np.empty(len(updates), np.float32)
             kernels.learn(
                 self.matrix, cell, objective, games, spreads, key, updates[0], *room, earned
             )
             yield earned
 
+    def snapshot(self) -> dict[str, Any]:
+        """All that the next stretch depends on."""
+        arrays = {"matrix": self.matrix.copy(), "mean_square": self.learner.mean_square.copy()}
+        return arrays | {"stream": self.stream.bit_generator.state}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Go back to a snapshot."""
+        self.matrix[:], self.learner.mean_square[:] = snapshot["matrix"], snapshot["mean_square"]
+        self.stream.bit_generator.state = snapshot["stream"]
+
+    def trained_weights(self) -> Weights:
+        """The weights of a population of one."""
+        # A gradient that overflowed would freeze its weight for good, and look harmless.
+        matrix = np.where(np.isinf(self.learner.mean_square), np.nan, self.matrix)
+        return {name: part[None] for name, part in self.named(matrix).items()}
+
     def named(self, matrix: np.ndarray) -> Weights:
         """The named parts of the weight matrix, or of one that is laid out like it."""
         return _parts(matrix, self.settings)
-
-
-def train(
-    settings: Settings, agents: Sequence[int], weights: Weights, jobs: int | None
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """Train the stacked weights in place, yielding the places of all agents and their rewards."""
-    trainers = [Trainer(settings, a, member(weights, place)) for place, a in enumerate(agents)]
-    runs = [trainer.run() for trainer in trainers]
-    # Short rounds keep the progress bar moving, and let Ctrl-C through.
-    while (earned := run_jobs(lambda run: list(islice(run, _STRETCHES_A_ROUND)), runs, jobs))[0]:
-        yield slice(None), np.array([np.concatenate(own) for own in earned])
-    for place, trainer in enumerate(trainers):
-        # A gradient that overflowed would freeze its weight for good, and look harmless.
-        trainer.matrix[np.isinf(trainer.learner.mean_square)] = np.nan
-        for name, value in trainer.named(trainer.matrix).items():
-            weights[name][place] = value
 
 
 def play(

@@ -60,11 +60,20 @@ def weather_games(forecasts: Forecasts) -> Games:
     return bandit_games(np.eye(2)[forecasts.rewarded][:, None])._replace(cues=cues)
 
 
-def training_games(settings: Settings, agent: int) -> Iterator[tuple[range, Games]]:
-    """An agent's games, for a stretch of updates at a time, with the same number for each."""
-    rng = generator(settings.seed, "training games", agent)
+def games_stream(settings: Settings, agent: int) -> np.random.Generator:
+    """What an agent's training games are drawn from."""
+    return generator(settings.seed, "training games", agent)
+
+
+def training_games(
+    settings: Settings, rng: np.random.Generator, done: int = 0
+) -> Iterator[tuple[range, Games]]:
+    """An agent's games, for a stretch of updates at a time, with the same number for each.
+
+    `rng` is its `games_stream`, as that stood after `done` updates.
+    """
     stretch = max(1, _TRIALS_DRAWN_AT_ONCE // settings.trials)
-    for start in range(0, settings.updates, stretch):
+    for start in range(done, settings.updates, stretch):
         # Whole stretches are drawn, so that a shorter training is the start of a longer one.
         if settings.task == WEATHER:
             trials, repeated = stretch * settings.trials, not settings.sequences

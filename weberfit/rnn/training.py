@@ -1,24 +1,24 @@
 """Training a population of independently seeded agents."""
 
 from collections.abc import Iterable
-from dataclasses import fields
-from pathlib import Path
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from weberfit.rnn import fused, saving
 from weberfit.rnn.draws import TILE, padded
 from weberfit.rnn.extra import require_extra
 from weberfit.rnn.games import update_size
-from weberfit.rnn.population import Population, curve_edges
+from weberfit.rnn.lessons import Lesson, learn
+from weberfit.rnn.population import Population
 from weberfit.rnn.settings import Settings
-from weberfit.rnn.weights import Weights, initial_weights, member
+from weberfit.rnn.weights import Weights, initial_weights, member, stacked
 from weberfit.runtime.counts import check_count
 from weberfit.runtime.errors import WeberfitError
-from weberfit.runtime.jobs import progress_bar, worker_count
+from weberfit.runtime.running import Runner
 from weberfit.runtime.seeds import generator, stream_key
-from weberfit.runtime.store import MANIFEST, PathLike, check_folder
+from weberfit.runtime.store import PathLike
+from weberfit.runtime.tasks import LongTask
 
 if TYPE_CHECKING:
     from weberfit.rnn.modules import Factory
@@ -34,6 +34,7 @@ def train(
     network: "Factory | None" = None,
     device: str | None = None,
     jobs: int | None = None,
+    executor: Any = None,
     keep: PathLike | None = None,
     **settings: Any,
 ) -> Population:
@@ -46,8 +47,9 @@ def train(
         device: "cpu" or "cuda", to train with torch there. Without it the built-in network
             trains on the fused CPU kernels, and your own with torch on the CPU.
         jobs: The cores to use; all by default.
-        keep: A folder of built-in populations. One with these settings is loaded from there
-            if it was trained before, and saved there otherwise.
+        executor: A `concurrent.futures` executor or a Dask client, to train there instead.
+        keep: A folder that keeps each agent as it finishes, and unfinished ones every few
+            seconds. What it holds of the same network and settings is not trained again.
         settings: The fields of `Settings`, such as `noise=0.5, updates=50_000, seed=0`.
     """
     require_extra()
@@ -56,50 +58,19 @@ def train(
         raise WeberfitError(f"There is no setting {unknown[0]!r}. Choose from {', '.join(known)}.")
     recipe, numbers = Settings(task=task, **settings), _numbers(agents)
     _check_memory(recipe, len(numbers))
-    worker_count(jobs)
-    if keep is None:
-        return _train(recipe, numbers, network, device, jobs)
-    if network is not None:
-        raise WeberfitError("keep cannot tell whether your module has changed. Use save and load.")
-    folder = (
-        Path(keep).expanduser()
-        / f"{recipe.task}-{stream_key(0, repr((recipe, numbers, device))):016x}"
-    )
-    if (folder / MANIFEST).exists():
-        return saving.load(folder)
-    check_folder(folder, saving.KIND, saving.FILES)
-    population = _train(recipe, numbers, None, device, jobs)
-    population.save(folder)
-    return population
+    runner, form, together = Runner.of(jobs, executor, keep), None, 1
+    if network is not None or device is not None:
+        from weberfit.rnn.forms import Form
 
-
-def _train(
-    recipe: Settings,
-    numbers: tuple[int, ...],
-    network: "Factory | None",
-    device: str | None,
-    jobs: int | None,
-) -> Population:
-    weights = _stacked_initial_weights(recipe, numbers, network)
-
-    if network is None and device is None:
-        rounds = fused.train(recipe, numbers, weights, jobs)
-    else:
-        from weberfit.rnn import batched, modules
-
-        module = modules.build(network, recipe, recipe, member(weights, 0))
-        rounds = batched.train(recipe, numbers, weights, module, device or "cpu", jobs)
-
-    edges = curve_edges(recipe.updates)
-    totals, done = np.zeros((len(numbers), len(edges) - 1)), np.zeros(len(numbers), int)
-    with progress_bar(f"Training on {recipe.task}", len(numbers) * recipe.updates) as advance:
-        for places, earned in rounds:
-            points = np.searchsorted(edges, done[places][0] + np.arange(earned.shape[1]), "right")
-            np.add.at(totals[places].T, points - 1, earned.T)
-            done[places] += earned.shape[1]
-            advance(earned.size)
+        form = Form(network, recipe, str(device or "cpu"), None if executor else jobs)
+        together = len(numbers) if form.check(here=executor is None) else 1
+        runner = replace(runner, jobs=1)  # The cores are torch's.
+    lessons = [Lesson(recipe, it, _initial_weights(recipe, it, network), form) for it in numbers]
+    task_of_lessons = LongTask("networks", learn, together=together)
+    results = runner.run(task_of_lessons, lessons, f"Training on {recipe.task}")
+    weights = stacked([result["weights"] for result in results])
     _refuse_divergence(weights, numbers)
-    curves = (totals / np.diff(edges)).astype(np.float32)
+    curves = np.stack([result["curve"] for result in results])
     return Population(recipe, numbers, weights, curves, recipe.perturbation, network)
 
 
@@ -124,17 +95,13 @@ def _check_memory(settings: Settings, agents: int) -> None:
         )
 
 
-def _stacked_initial_weights(
-    settings: Settings, numbers: tuple[int, ...], network: "Factory | None"
-) -> Weights:
-    streams = [(settings.seed, "weights", number) for number in numbers]
+def _initial_weights(settings: Settings, agent: int, network: "Factory | None") -> Weights:
+    stream = settings.seed, "weights", agent
     if network is None:
-        each = [initial_weights(settings.inputs, settings.units, generator(*s)) for s in streams]
-    else:
-        from weberfit.rnn.modules import fresh_weights
+        return initial_weights(settings.inputs, settings.units, generator(*stream))
+    from weberfit.rnn.modules import fresh_weights
 
-        each = [fresh_weights(network, settings, stream_key(*s)) for s in streams]
-    return {name: np.stack([weights[name] for weights in each]) for name in each[0]}
+    return fresh_weights(network, settings, stream_key(*stream))
 
 
 def _refuse_divergence(weights: Weights, numbers: tuple[int, ...]) -> None:

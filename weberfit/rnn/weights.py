@@ -1,5 +1,7 @@
 """Weights as named arrays, and the built-in network's before training."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 Weights = dict[str, np.ndarray]
@@ -21,6 +23,11 @@ def initial_weights(inputs: int, units: int, rng: np.random.Generator) -> Weight
     return {name: value.astype(np.float32) for name, value in weights.items()}
 
 
-def member(stacked: Weights, place: int) -> Weights:
+def member(population: Weights, place: int) -> Weights:
     """One agent's share of a population's weights."""
-    return {name: stack[place] for name, stack in stacked.items()}
+    return {name: stack[place] for name, stack in population.items()}
+
+
+def stacked(each: Sequence[Weights]) -> Weights:
+    """Several agents' weights, with the agents along the first axis."""
+    return {name: np.stack([weights[name] for weights in each]) for name in each[0]}

@@ -1,19 +1,17 @@
 """Running independent jobs on the machine's cores."""
 
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.cores import worker_count
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -26,19 +24,8 @@ def stop_signal() -> np.ndarray:
     return getattr(_worker, "stop", np.zeros(1, bool))
 
 
-def worker_count(jobs: int | None) -> int:
-    """The workers to use: as asked, or one for each core that this process may run on."""
-    if jobs is None:
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
-    if not isinstance(jobs, Integral) or jobs < 1:
-        raise WeberfitError(f"jobs must be 1 or more, not {jobs!r}. Leave it out to use all cores.")
-    return int(jobs)
-
-
 @contextmanager
-def progress_bar(label: str | None, steps: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(label: str | None, steps: int) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances a bar, shown on a terminal or in a notebook if labelled."""
     console = Console(stderr=True)
     if label is None or not (sys.stderr.isatty() or console.is_jupyter):
@@ -61,17 +48,24 @@ def run_jobs(
     The workers are threads, so `work` should spend its time in kernels. An error or Ctrl-C
     drops the jobs that have not begun, and raises the others' `stop_signal`.
     """
-    results = []
-    stop = np.zeros(1, bool)
-    pool = ThreadPoolExecutor(
-        worker_count(jobs), initializer=lambda: setattr(_worker, "stop", stop)
-    )
-    try:
-        with progress_bar(label, len(items)) as advance:
-            for result in pool.map(work, items):
-                results.append(result)
-                advance(1)
-    finally:
-        stop[0] = True
-        pool.shutdown(cancel_futures=True)
+    results: list[Any] = [None] * len(items)
+    places, stop = iter(range(len(items))), np.zeros(1, bool)
+
+    # Workers help themselves, so that no third thread wakes to take the GIL after each job.
+    def serve() -> None:
+        _worker.stop = stop
+        for place in places:
+            if stop[0]:
+                return
+            results[place] = work(items[place])
+            advance(1)
+
+    count = min(worker_count(jobs), max(len(items), 1))
+    with progress_bar(label, len(items)) as advance, ThreadPoolExecutor(count) as pool:
+        try:
+            workers = [pool.submit(serve) for _ in range(count)]
+            for ended in wait(workers, return_when=FIRST_EXCEPTION).done:
+                ended.result()
+        finally:
+            stop[0] = True
     return results

@@ -6,13 +6,14 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from weberfit.runtime.errors import WeberfitError
 
 MANIFEST = "weberfit.json"
+_LOCK, _DRAFT = ".weberfit-lock", ".weberfit-draft"
 
 PathLike = str | os.PathLike[str]
 
@@ -26,7 +27,7 @@ def writing_file(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
     path = Path(path).expanduser().resolve()
     if path.is_dir():
         raise WeberfitError(f"{path} is a folder. Give the name of a file.")
-    with _draft_folder(path.parent, path) as folder:
+    with _explained(path), _draft_folder(path.parent / f".weberfit-{uuid.uuid4().hex}") as folder:
         draft = folder / path.name
         yield draft
         if path.exists() and not overwrite and _checksum(path) != _checksum(draft):
@@ -40,32 +41,42 @@ def writing_folder(path: PathLike, kind: str, version: int) -> Iterator[Path]:
 
     A manifest stamps the kind and format version, with each file's checksum. The user's own
     files in the folder stay, and one of ours that they have edited counts as theirs.
+    Two runs on one folder take turns.
     """
     path = Path(path).expanduser().resolve()
-    check_folder(path, kind)
-    with _draft_folder(path if path.exists() else path.parent, path) as draft:
+    check_writable(path)
+    with _explained(path), _turn_at(path), _draft_folder(path / _DRAFT) as draft:
+        _check_contents(path, kind, ())
         yield draft
-        files = {file.name: _checksum(file) for file in sorted(draft.iterdir())}
+        files = {file.name: _checksum(_synced(file)) for file in sorted(draft.iterdir())}
         manifest = {"kind": kind, "version": version, "files": files}
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=1), "utf-8")
-        if path.exists():
-            _replace_files(path, draft, manifest)
-        else:
-            draft.rename(path)
+        _synced(draft / MANIFEST)
+        _replace_files(path, draft, manifest)
 
 
-def check_folder(path: PathLike, kind: str, names: Iterable[str] = ()) -> None:
-    """Refuse, before any work is done, a folder where these files of this kind cannot go."""
+def write_netcdf(tree: Any, path: Path) -> None:
+    """Write an xarray tree by way of memory: HDF5 crashes the process after a full disk."""
+    path.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a place where no folder can be written."""
     path = Path(path).expanduser().resolve()
     nearest = next(folder for folder in (path, *path.parents) if folder.exists())
     if not nearest.is_dir():
         raise WeberfitError(f"{nearest} is a file. Give a folder for the results.")
     if not os.access(nearest, os.W_OK):
         raise WeberfitError(f"{nearest} is not writable. Choose another folder for the results.")
-    manifest = _manifest(path) if (path / MANIFEST).exists() else {"kind": kind, "files": {}}
-    if manifest["kind"] != kind:
-        raise WeberfitError(f"{path} holds {manifest['kind']}. Choose another folder.")
-    _refuse_foreign_files(path, manifest, [*manifest["files"], *names])
+
+
+def check_folder(path: PathLike, kind: str, names: Iterable[str] = ()) -> None:
+    """Refuse, before any work is done, a folder where these files of this kind cannot go."""
+    path = Path(path).expanduser().resolve()
+    check_writable(path)
+    if path.exists():
+        with _explained(path), _turn_at(path):
+            _check_contents(path, kind, names)
 
 
 def open_folder(path: PathLike, kind: str, version: int, needed: tuple[str, ...] = ()) -> Path:
@@ -98,6 +109,13 @@ def _manifest(path: Path) -> dict[str, Any]:
     raise WeberfitError(f"{path} is not a folder of weberfit results: no valid {MANIFEST} in it.")
 
 
+def _check_contents(path: Path, kind: str, names: Iterable[str]) -> None:
+    manifest = _manifest(path) if (path / MANIFEST).exists() else {"kind": kind, "files": {}}
+    if manifest["kind"] != kind:
+        raise WeberfitError(f"{path} holds {manifest['kind']}. Choose another folder.")
+    _refuse_foreign_files(path, manifest, [*manifest["files"], *names])
+
+
 def _refuse_foreign_files(path: Path, manifest: dict[str, Any], names: list[str]) -> None:
     for name in names:
         file = path / name
@@ -116,8 +134,9 @@ def _replace_files(path: Path, draft: Path, manifest: dict[str, Any]) -> None:
     # While files are swapped, both generations count as ours: a run that is killed here
     # leaves a folder that fails its checksums on loading, and that the next run can rewrite.
     present = {name: _checksum(path / name) for name in names if (path / name).exists()}
-    with writing_file(path / MANIFEST, overwrite=True) as interim:
-        interim.write_text(json.dumps(manifest | {"replacing": present}), "utf-8")
+    interim = draft / f".{MANIFEST}"
+    interim.write_text(json.dumps(manifest | {"replacing": present}), "utf-8")
+    _synced(interim).replace(path / MANIFEST)
     for name in present.keys() - manifest["files"].keys():
         (path / name).unlink()
     for name in [*manifest["files"], MANIFEST]:
@@ -125,15 +144,48 @@ def _replace_files(path: Path, draft: Path, manifest: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _draft_folder(parent: Path, target: Path) -> Iterator[Path]:
-    draft = parent / f".weberfit-{uuid.uuid4().hex}"
+def _turn_at(path: Path) -> Iterator[None]:
+    """Wait until no other run writes to a folder. A run that is killed loses its turn."""
+    from filelock import FileLock
+
+    is_new = not path.exists()
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(path / _LOCK):
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    (path / _LOCK).unlink()
+    finally:
+        if is_new:
+            with suppress(OSError):  # It stays unless it is empty.
+                path.rmdir()
+
+
+@contextmanager
+def _draft_folder(draft: Path) -> Iterator[Path]:
+    shutil.rmtree(draft, ignore_errors=True)  # from a run that was killed
     try:
         draft.mkdir(parents=True)
         yield draft
-    except OSError as error:
-        raise WeberfitError(f"Could not write {target}: {error.strerror or error}.") from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def _explained(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WeberfitError(f"Could not write {target}: {error.strerror or error}.") from error
+
+
+def _synced(path: Path) -> Path:
+    """Get a file onto the disk, before what it replaces is removed."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+    return path
 
 
 def _checksum(path: Path) -> str:

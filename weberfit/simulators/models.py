@@ -1,6 +1,7 @@
 """A model: a learning rule with its parameters."""
 
 import inspect
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -19,9 +20,12 @@ from weberfit.simulators.sources import (
     draws_at_random,
     plain,
     rule_hash,
+    rule_version,
 )
 
 CHOICE_PARAMETERS = ("tau", "repeat", "lapse")
+
+_compiling = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +79,18 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         # The address of compiled code means nothing to another process.
-        return {it.name: getattr(self, it.name) for it in fields(self)}
+        names = [*(it.name for it in fields(self)), "version"]
+        return {name: value for name, value in vars(self).items() if name in names}
+
+    def __essence__(self) -> tuple[Any, ...]:
+        # Priors count where they are settled, in a `Setup`. The rule comes along for its modules.
+        forms = [dict(it) for it in (self.memory, self.vary, self.switches)]
+        return self.name, self.spec, self.version, self.rule, list(self.parameters), *forms
+
+    @cached_property
+    def version(self) -> str:
+        """Identifies the rule as it stood when it was first used, with all that it reads."""
+        return rule_version(self.rule)
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
@@ -87,9 +102,16 @@ class Model:
         """The address of the compiled rule."""
         if self.spec is None:
             self._check_rule()
+        if rule_version(self.rule) != self.version:
+            raise WeberfitError(
+                f"The rule of {self.name!r}, or a value that it reads, has changed since it was "
+                "fitted or is another on this worker. Fit it again, with the same code everywhere."
+            )
         shapes = [(name, float, np.shape(start)) for name, start in self._memory.items()]
         numbers = np.dtype([(name, float) for name in self.fields])
-        return compile_planner(as_it_stands(self.rule), numbers, np.dtype(shapes)).address
+        with _compiling:
+            rule = as_it_stands(self.rule, self.version)
+            return compile_planner(rule, numbers, np.dtype(shapes)).address
 
     @cached_property
     def source_hash(self) -> str:

@@ -3,18 +3,20 @@
 numba freezes those values when it compiles, so a rule counts as another once they change.
 """
 
-import dis
 import hashlib
 import inspect
 from collections.abc import Callable, Collection, Iterator
-from functools import cache
-from numbers import Number
 from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
+from weberfit.runtime.digests import digest, is_constant, names_in, operands, read_by
+
 Rule = Callable[..., Any]
+
+_copies: dict[str, Rule] = {}
+_helper_versions: dict[Any, str] = {}
 
 
 def plain(function: Any) -> Any:
@@ -31,7 +33,7 @@ def rule_hash(rule: Rule, *settings: object) -> str:
 def draws_at_random(rule: Rule, own_names: Collection[str]) -> bool:
     """Whether a rule calls on NumPy's or Python's random numbers."""
     for value in _reached(rule):
-        if inspect.isfunction(value) and "random" in _names(value.__code__) - {*own_names}:
+        if inspect.isfunction(value) and "random" in names_in(value.__code__) - {*own_names}:
             return True
         owner = type(getattr(value, "__self__", None)).__module__
         if "random" in (value.__name__ if inspect.ismodule(value) else owner).split("."):
@@ -42,20 +44,43 @@ def draws_at_random(rule: Rule, own_names: Collection[str]) -> bool:
 def assigned_fields(rule: Rule) -> set[str]:
     """The fields that a rule or its helpers assign to, whether of `p`, `memory` or `trial`."""
     functions = filter(inspect.isfunction, _reached(rule))
-    return {name for it in functions for name in _operands(it.__code__, "STORE_ATTR")}
+    return {name for it in functions for name in operands(it.__code__, "STORE_ATTR")}
 
 
-def as_it_stands(rule: Rule) -> Rule:
-    """The function to compile, which is a new one whenever the rule's constants have changed."""
+def rule_version(rule: Rule) -> str:
+    """Identifies the code that would run, where `rule_hash` goes by the text of its file."""
     rule = plain(rule)
-    return rule if _is_ours(rule) else _copy(rule, rule_hash(rule))
+    if _is_ours(rule):
+        return rule.__name__
+    # Spelt out, because a rule in an installed package would count by its name.
+    reached = [it for it in _reached(rule) if not inspect.ismodule(it)]
+    return digest([rule, *(getattr(it, "__code__", it) for it in reached)])
 
 
-@cache
-def _copy(rule: FunctionType, version: str) -> Rule:
-    copy = FunctionType(rule.__code__, rule.__globals__, None, rule.__defaults__, rule.__closure__)
-    copy.__module__ = rule.__module__ or "__main__"  # a rule made by exec may have none
-    return copy
+def as_it_stands(rule: Rule, version: str) -> Rule:
+    """The function to compile, which is one for each `rule_version`."""
+    rule = plain(rule)
+    if not _is_ours(rule) and version not in _copies:
+        _refresh_helpers(rule, set())
+        parts = rule.__code__, rule.__globals__, None, rule.__defaults__, rule.__closure__
+        _copies[version] = copy = FunctionType(*parts)
+        copy.__module__ = rule.__module__ or "__main__"  # a rule made by exec may have none
+    return _copies.get(version, rule)
+
+
+def _refresh_helpers(function: Any, seen: set[Any]) -> None:
+    """Compile again the helpers that may have frozen other values than they would now."""
+    names, values, modules = names_in(function.__code__), read_by(function), set()
+    for value in values:
+        if inspect.ismodule(value) and value not in modules:
+            modules.add(value)
+            values += map(vars(value).get, names)
+        elif hasattr(value, "recompile") and value not in seen and not _is_ours(plain(value)):
+            seen.add(value)
+            _refresh_helpers(plain(value), seen)
+            if _helper_versions.get(value) != (version := rule_version(value)):
+                value.recompile()
+                _helper_versions[value] = version
 
 
 def _is_ours(function: Rule) -> bool:
@@ -69,33 +94,15 @@ def _reached(rule: Rule) -> Iterator[Any]:
         yield function
         if _is_ours(function):
             continue
-        names = sorted(_names(function.__code__))
-        # Not every name: `p.alpha` has nothing to do with a global that is called alpha.
-        read = sorted(_operands(function.__code__, "LOAD_GLOBAL"))
-        values = list(map(function.__globals__.get, read))
-        values += [cell.cell_contents for cell in function.__closure__ or ()]
-        for value in *values, *(function.__defaults__ or ()):
+        names = sorted(names_in(function.__code__))
+        for value in *read_by(function), *(function.__defaults__ or ()):
             if inspect.ismodule(value):
                 yield value
-                yield from (it for it in map(vars(value).get, names) if _is_constant(it))
+                yield from (it for it in map(vars(value).get, names) if is_constant(it))
             elif hasattr(value, "py_func"):
                 functions += [value.py_func] * (value.py_func not in functions)
-            elif _is_constant(value) or inspect.isbuiltin(value) or inspect.ismethod(value):
+            elif is_constant(value) or inspect.isbuiltin(value) or inspect.ismethod(value):
                 yield value
-
-
-def _is_constant(value: Any) -> bool:
-    return isinstance(value, Number | str | tuple | np.ndarray | np.generic)
-
-
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(it) for it in code.co_consts if isinstance(it, CodeType))
-    return set(code.co_names).union(*inner)
-
-
-def _operands(code: CodeType, operation: str) -> set[str]:
-    inner = (_operands(it, operation) for it in code.co_consts if isinstance(it, CodeType))
-    return {it.argval for it in dis.get_instructions(code) if it.opname == operation}.union(*inner)
 
 
 def _text(value: Any) -> object:

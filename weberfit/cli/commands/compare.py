@@ -4,8 +4,15 @@ from typing import Annotated, Any
 
 import typer
 
-from weberfit.cli.commands.fit import NoReport, OtherPriors, print_place
-from weberfit.cli.options import Jobs, OutFolder, Seed, assignments
+from weberfit.cli.options import (
+    Jobs,
+    NoReport,
+    OtherPriors,
+    OutFolder,
+    Seed,
+    assignments,
+    print_place,
+)
 from weberfit.cli.sets import named_paths
 
 _SOURCES = "Folders that fit wrote, or CSV files of log evidence. Several are groups or conditions."

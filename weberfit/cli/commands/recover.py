@@ -6,12 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from weberfit.cli.data_options import print_notes, with_reading_options
-from weberfit.cli.options import Jobs, OutFolder, Seed, assignments
+from weberfit.cli.options import Jobs, OutFolder, Scheduler, Seed, assignments, option
 from weberfit.runtime.errors import WeberfitError
-
-
-def _option(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
 @with_reading_options
@@ -26,66 +22,71 @@ def command(
     ] = None,
     models: Annotated[
         list[str] | None,
-        _option("A,B", "Those that play and are fitted.  [default: exact,white,weber]"),
+        option("A,B", "Those that play and are fitted.  [default: exact,white,weber]"),
     ] = None,
     participants: Annotated[
-        int | None, _option("N", "Players in a study.  [default: as in the data, or 100]")
+        int | None, option("N", "Players in a study.  [default: as in the data, or 100]")
     ] = None,
-    repeats: Annotated[int | None, _option("N", "Simulated studies of each model.")] = None,
-    blocks: Annotated[int | None, _option("N", "Planned blocks.  [default: 2]")] = None,
+    repeats: Annotated[int | None, option("N", "Simulated studies of each model.")] = None,
+    blocks: Annotated[int | None, option("N", "Planned blocks.  [default: 2]")] = None,
     trials: Annotated[
-        list[int] | None, _option("N", "Planned trials a block. Repeat it to compare lengths.")
+        list[int] | None, option("N", "Planned trials a block. Repeat it to compare lengths.")
     ] = None,
-    task: Annotated[str | None, _option("NAME", "The planned task, as in simulate.")] = None,
+    task: Annotated[str | None, option("NAME", "The planned task, as in simulate.")] = None,
     truth: Annotated[
         str | None,
-        _option("fitted|human|prior", "True parameters.  [default: fitted, or with no data human]"),
+        option("fitted|human|prior", "True parameters.  [default: fitted, or with no data human]"),
     ] = None,
     values: Annotated[
-        list[str] | None, _option("NAME=VALUE", "A true number or scipy distribution.", "--set")
+        list[str] | None, option("NAME=VALUE", "A true number or scipy distribution.", "--set")
     ] = None,
-    by: Annotated[str | None, _option("COLUMN", "Treat its values separately.")] = None,
-    priors: Annotated[str | None, _option("default|findling", "The preset of priors.")] = None,
+    by: Annotated[str | None, option("COLUMN", "Treat its values separately.")] = None,
+    priors: Annotated[str | None, option("default|findling", "The preset of priors.")] = None,
     prior: Annotated[
-        list[str] | None, _option("NAME=VALUE", "Fix a parameter, or give it a scipy prior.")
+        list[str] | None, option("NAME=VALUE", "Fix a parameter, or give it a scipy prior.")
     ] = None,
     vary: Annotated[
-        list[str] | None, _option("NAME=COLUMN", "Let a parameter differ by a column.")
+        list[str] | None, option("NAME=COLUMN", "Let a parameter differ by a column.")
     ] = None,
     precision: Annotated[
-        float | None, _option("NATS", "The error of a log evidence.  [default: 0.1]")
+        float | None, option("NATS", "The error of a log evidence.  [default: 0.1]")
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
 ) -> None:
     """Find out which parameters and models a design can recover, by simulating and refitting."""
     from weberfit.analysis.recovered import KIND
     from weberfit.analysis.recovery import recover
     from weberfit.fitting.priors import Priors
+    from weberfit.runtime.remote import connected
     from weberfit.runtime.store import check_folder
 
     check_folder(out, KIND)
     feedback = None if data else reading.pop("feedback")
     changes = assignments("--prior", prior)
-    recovery = recover(
-        _study(data, reading),
-        ",".join(models) if models else None,
-        participants=participants,
-        repeats=repeats,
-        blocks=blocks,
-        trials=trials or None,
-        task=task,
-        feedback=feedback,
-        truth=truth,
-        parameters=assignments("--set", values),
-        by=by,
-        priors=Priors(priors or "default", **changes) if priors or changes else None,
-        vary=assignments("--vary", vary) or None,
-        precision=precision,
-        seed=seed,
-        jobs=jobs,
-    )
+    with connected(scheduler) as client:
+        recovery = recover(
+            _study(data, reading),
+            ",".join(models) if models else None,
+            participants=participants,
+            repeats=repeats,
+            blocks=blocks,
+            trials=trials or None,
+            task=task,
+            feedback=feedback,
+            truth=truth,
+            parameters=assignments("--set", values),
+            by=by,
+            priors=Priors(priors or "default", **changes) if priors or changes else None,
+            vary=assignments("--vary", vary) or None,
+            precision=precision,
+            seed=seed,
+            jobs=jobs,
+            executor=client,
+            keep=out,
+        )
     typer.echo(recovery)
     if report:
         from weberfit.report.recovery import write_recovery

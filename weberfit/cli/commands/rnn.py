@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from weberfit.cli.data_options import may_read_trials
-from weberfit.cli.options import Jobs, OutFolder, Seed
+from weberfit.cli.options import Jobs, OutFolder, Scheduler, Seed, option
 from weberfit.runtime.errors import WeberfitError
 
 if TYPE_CHECKING:
@@ -26,10 +26,6 @@ _INPUT_NOISE = "SD of the noise on cues or rewards."
 _SCALED = "Scale each unit's noise by the size of its update."
 
 
-def _option(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help)
-
-
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
@@ -37,37 +33,40 @@ def _given(**options: Any) -> dict[str, Any]:
 @command.command()
 def train(
     out: OutFolder,
-    task: Annotated[str, _option("NAME", f"bandit, weather, {_BANDITS}.", "--task")] = "bandit",
-    agents: Annotated[int, _option("N", "Independently seeded networks.")] = 50,
-    noise: Annotated[float, _option("SD", f"{_NOISE} The paper has 0.5, or 1 for weather.")] = 0,
+    task: Annotated[str, option("NAME", f"bandit, weather, {_BANDITS}.", "--task")] = "bandit",
+    agents: Annotated[int, option("N", "Independently seeded networks.")] = 50,
+    noise: Annotated[float, option("SD", f"{_NOISE} The paper has 0.5, or 1 for weather.")] = 0,
     scaled_noise: Annotated[bool, typer.Option("--scaled-noise", help=_SCALED)] = False,
-    dropout: Annotated[float, _option("P", _DROPOUT)] = 0,
-    input_noise: Annotated[float, _option("SD", _INPUT_NOISE)] = 0,
-    entropy: Annotated[float, _option("X", "Weight of the bonus for decision entropy.")] = 0,
-    l1: Annotated[float, _option("X", "Weight of the penalty on recurrent weights.")] = 0,
-    units: Annotated[int, _option("N", "Recurrent units.")] = 48,
-    nonlinearity: Annotated[str, _option("tanh|relu", "The units' nonlinearity.")] = "tanh",
-    discount: Annotated[float, _option("X", "Discount on later rewards.")] = 0.5,
-    updates: Annotated[int, _option("N", "Gradient steps.")] = 50_000,
-    trials: Annotated[int, _option("N", "Trials for each update.")] = 100,
-    cues: Annotated[int, _option("N", "How often a weather trial shows its cue.")] = 5,
+    dropout: Annotated[float, option("P", _DROPOUT)] = 0,
+    input_noise: Annotated[float, option("SD", _INPUT_NOISE)] = 0,
+    entropy: Annotated[float, option("X", "Weight of the bonus for decision entropy.")] = 0,
+    l1: Annotated[float, option("X", "Weight of the penalty on recurrent weights.")] = 0,
+    units: Annotated[int, option("N", "Recurrent units.")] = 48,
+    nonlinearity: Annotated[str, option("tanh|relu", "The units' nonlinearity.")] = "tanh",
+    discount: Annotated[float, option("X", "Discount on later rewards.")] = 0.5,
+    updates: Annotated[int, option("N", "Gradient steps.")] = 50_000,
+    trials: Annotated[int, option("N", "Trials for each update.")] = 100,
+    cues: Annotated[int, option("N", "How often a weather trial shows its cue.")] = 5,
     sequences: Annotated[
         bool, typer.Option("--sequences", help="Train on different cues, not on one repeated.")
     ] = False,
-    learning_rate: Annotated[float, _option("X", "RMSProp's step size.")] = 1e-4,
+    learning_rate: Annotated[float, option("X", "RMSProp's step size.")] = 1e-4,
     device: Annotated[
-        str | None, _option("cpu|cuda", "Train with torch there, not on the fused CPU kernels.")
+        str | None, option("cpu|cuda", "Train with torch there, not on the fused CPU kernels.")
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Train a population by REINFORCE, and save it."""
     options = dict(locals())
     from weberfit.rnn import saving, training
+    from weberfit.runtime.remote import connected
     from weberfit.runtime.store import check_folder
 
     check_folder(options.pop("out"), saving.KIND, saving.FILES)
-    population = training.train(**options)
+    with connected(options.pop("scheduler")) as client:
+        population = training.train(**options, executor=client, keep=out)
     population.save(out)
     print(str(population).strip("<>"))
     if updates:
@@ -81,22 +80,22 @@ def train(
 def play(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `rnn train` saved.")],
     trials: "Trials | None",
-    out: Annotated[Path, _option("FILE", "The trial table to write, as CSV.", "--out")],
-    task: Annotated[str | None, _option("NAME", f"bandit, weather, {_BANDITS}.", "--task")] = None,
-    games: Annotated[int | None, _option("N", "Games for each agent.  [default: 5]")] = None,
+    out: Annotated[Path, option("FILE", "The trial table to write, as CSV.", "--out")],
+    task: Annotated[str | None, option("NAME", f"bandit, weather, {_BANDITS}.", "--task")] = None,
+    games: Annotated[int | None, option("N", "Games for each agent.  [default: 5]")] = None,
     length: Annotated[
-        int | None, _option("N", "Trials in a game, or weather trials in all.", "--trials")
+        int | None, option("N", "Trials in a game, or weather trials in all.", "--trials")
     ] = None,
-    cues: Annotated[int | None, _option("N", "Cues in a weather trial.  [default: 5]")] = None,
+    cues: Annotated[int | None, option("N", "Cues in a weather trial.  [default: 5]")] = None,
     knock_out: Annotated[
         bool, typer.Option("--knock-out", help="Play without noise, dropout and input noise.")
     ] = False,
-    noise: Annotated[float | None, _option("SD", f"{_NOISE}  [default: as trained]")] = None,
+    noise: Annotated[float | None, option("SD", f"{_NOISE}  [default: as trained]")] = None,
     scaled_noise: Annotated[bool | None, typer.Option(help=_SCALED, show_default=False)] = None,
-    dropout: Annotated[float | None, _option("P", _DROPOUT)] = None,
-    input_noise: Annotated[float | None, _option("SD", _INPUT_NOISE)] = None,
+    dropout: Annotated[float | None, option("P", _DROPOUT)] = None,
+    input_noise: Annotated[float | None, option("SD", _INPUT_NOISE)] = None,
     activity: Annotated[
-        Path | None, _option("FILE", "Also write the activity before and after the noise, as .npz.")
+        Path | None, option("FILE", "Also write the activity before and after the noise, as .npz.")
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,

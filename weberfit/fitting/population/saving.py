@@ -9,7 +9,7 @@ import xarray as xr
 
 from weberfit.fitting.population.results import Population
 from weberfit.runtime.spreadsheets import write_csv
-from weberfit.runtime.store import PathLike, open_folder, writing_folder
+from weberfit.runtime.store import PathLike, open_folder, write_netcdf, writing_folder
 
 KIND, FORMAT_VERSION = "a population", 1
 
@@ -31,7 +31,7 @@ def save(
                 write_csv(one.summary(), draft / f"population{suffix}.csv")
                 write_csv(one.groups(), draft / f"groups{suffix}.csv")
                 write_csv(one.individuals(), draft / f"individuals{suffix}.csv")
-                _to_tree(one).to_netcdf(draft / f"posterior{suffix}.nc", engine="h5netcdf")
+                write_netcdf(_to_tree(one), draft / f"posterior{suffix}.nc")
         for name, write in extras.items():
             write(draft / name)
 
