@@ -9,6 +9,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "Population": "population",
         "Recording": "playing",
         "Settings": "settings",
+        "controller": "controller",
         "load": "saving",
         "train": "training",
     },

@@ -37,6 +37,17 @@ def seeded(key: np.uint64, device: torch.device | None = None) -> Iterator[None]
         yield
 
 
+@contextmanager
+def torch_threads(count: int | None) -> Iterator[None]:
+    """Run torch on this many threads for a while; `None` leaves them as they are."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(count or usual)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
+
+
 def tensors_of(module: nn.Module) -> dict[str, Tensor]:
     """All that a trained module must keep."""
     return dict(chain(module.named_parameters(), module.named_buffers()))

@@ -1,7 +1,7 @@
-"""Checking settings that count something."""
+"""Checking settings that count or measure something."""
 
 import math
-from numbers import Integral
+from numbers import Integral, Real
 
 from weberfit.runtime.errors import WeberfitError
 
@@ -16,3 +16,10 @@ def check_count(name: str, value: object, most: float = math.inf, least: int = 1
         span = f"of {least} or more" if most == math.inf else f"from {least} to {most:,}"
         raise WeberfitError(f"{name} must be a whole number {span}, not {value!r}.")
     return int(value)
+
+
+def check_amount(name: str, value: object, most: float = 1000.0, least: float = 0.0) -> float:
+    """Refuse all but a number within these bounds."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        raise WeberfitError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
+    return float(value)

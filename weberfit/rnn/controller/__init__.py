@@ -1,0 +1,48 @@
+"""A controller that decides when a recurrent network stops and answers (Grahek et al.)."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from weberfit.rnn.extra import require_extra
+from weberfit.runtime.lazy import lazy_names
+
+_find, __dir__, __all__ = lazy_names(
+    __name__,
+    {
+        "Activity": "task",
+        "Controllers": "controllers",
+        "Motion": "motion",
+        "OptimalRule": "yardsticks",
+        "Payoff": "motion",
+        "StoppingEnv": "environment",
+        "StoppingVecEnv": "baselines",
+        "StoppingVectorEnv": "environment",
+        "TaskNetwork": "task",
+        "fixed_lengths": "yardsticks",
+        "load": "saving",
+        "optimal_rule": "yardsticks",
+        "train": "training",
+        "train_task": "task",
+    },
+)
+
+
+def require_controller_extra() -> None:
+    """Refuse, before any work is done, to go on without the packages that controllers need."""
+    require_extra("gymnasium", "stable_baselines3", "joblib")
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        require_controller_extra()
+    return _find(name)
+
+
+if find_spec("gymnasium"):
+    import gymnasium
+
+    gymnasium.register(
+        "weberfit/Stopping-v0",
+        entry_point=f"{__name__}.environment:StoppingEnv",
+        vector_entry_point=f"{__name__}.environment:StoppingVectorEnv",
+    )

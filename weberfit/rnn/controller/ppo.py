@@ -1,0 +1,138 @@
+"""Training one controller with stable-baselines3's PPO."""
+
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.vec_env import VecEnv
+
+from weberfit.rnn.controller.baselines import StoppingVecEnv
+from weberfit.rnn.controller.episodes import ANSWER, GO_ON, OUTCOMES, observations
+from weberfit.rnn.controller.motion import Payoff
+from weberfit.rnn.controller.policy import HIDDEN
+from weberfit.rnn.controller.task import TaskNetwork
+from weberfit.rnn.modules import seeded, torch_threads
+from weberfit.rnn.weights import Weights
+from weberfit.runtime.seeds import generator, stream_key
+
+# On networks this small a call into torch costs more than its arithmetic, so calls are few and
+# wide: many lanes a step, and the whole rollout in each gradient.
+_LANES, _ROLLOUT = 64, 1024
+_LEARNING_RATE = 0.01
+_RECIPE: dict[str, Any] = {
+    "batch_size": _ROLLOUT,
+    "n_epochs": 8,
+    "gamma": 1.0,  # time has its own cost, so a discount would charge for it twice
+    "gae_lambda": 0.9,
+}
+_global_streams = threading.Lock()
+
+
+def train_one(
+    network: TaskNetwork, payoff: Payoff, trials: int, clock: bool, seed: int
+) -> tuple[Weights, pd.DataFrame]:
+    """A controller's weights, and its training trials in the order in which they ended."""
+    env = StoppingVecEnv(_LANES, network, clock=clock, **vars(payoff))
+    model, ended = learn(env, network, trials, clock, seed)
+    return actor_weights(model), pd.DataFrame(ended, columns=list(OUTCOMES))
+
+
+def learn(
+    env: VecEnv, network: TaskNetwork, trials: int, clock: bool, seed: int
+) -> tuple[PPO, list[list[Any]]]:
+    """Run PPO on any form of the environment until `trials` trials have ended."""
+    budget = _TrialBudget(trials)
+    policy = {
+        "net_arch": [HIDDEN, HIDDEN],
+        "activation_fn": torch.nn.ReLU,
+        "features_extractor_class": _Standardise,
+        "features_extractor_kwargs": {"sample": _typical_observations(network, clock, seed)},
+        "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+    }
+    with _borrowed_streams(), torch_threads(1), torch.enable_grad():
+        model = PPO(
+            "MlpPolicy",
+            env,
+            learning_rate=lambda _: _LEARNING_RATE * (1 - len(budget.ended) / trials),
+            n_steps=_ROLLOUT // env.num_envs,
+            policy_kwargs=policy,
+            seed=int(stream_key(seed, "controller")) % 2**32,
+            device="cpu",
+            **_RECIPE,
+        )
+        model.set_logger(Logger(None, []))  # the default leaves a folder behind
+        model.learn(2**62, budget, log_interval=2**62)
+    return model, budget.ended[:trials]
+
+
+def actor_weights(model: PPO) -> Weights:
+    """The arrays that `policy.log_odds` takes."""
+    arrays = {name: value.numpy() for name, value in model.policy.state_dict().items()}
+    head, head_bias = arrays["action_net.weight"], arrays["action_net.bias"]
+    return {
+        "centre": arrays["features_extractor.centre"],
+        "scale": arrays["features_extractor.scale"],
+        "first": arrays["mlp_extractor.policy_net.0.weight"].T,
+        "first_bias": arrays["mlp_extractor.policy_net.0.bias"],
+        "second": arrays["mlp_extractor.policy_net.2.weight"].T,
+        "second_bias": arrays["mlp_extractor.policy_net.2.bias"],
+        "head": head[ANSWER] - head[GO_ON],
+        "head_bias": head_bias[[ANSWER]] - head_bias[[GO_ON]],
+    }
+
+
+class _TrialBudget(BaseCallback):
+    """Keeps each trial's outcome, and ends training by trials, where PPO counts steps."""
+
+    def __init__(self, trials: int) -> None:
+        super().__init__()
+        self.trials = trials
+        self.ended: list[list[Any]] = []
+
+    def _on_step(self) -> bool:
+        infos = self.locals["infos"]
+        self.ended += [[info[name] for name in OUTCOMES] for info in infos if "steps" in info]
+        return len(self.ended) < self.trials
+
+
+class _Standardise(BaseFeaturesExtractor):
+    """Centres and scales each observation, since a unit may use little of tanh's range."""
+
+    centre: torch.Tensor
+    scale: torch.Tensor
+
+    def __init__(self, observation_space: Any, sample: np.ndarray) -> None:
+        super().__init__(observation_space, sample.shape[1])
+        self.register_buffer("centre", torch.from_numpy(sample.mean(0)))
+        self.register_buffer("scale", torch.from_numpy(sample.std(0) + 1e-3))
+
+    def forward(self, seen: torch.Tensor) -> torch.Tensor:
+        return (seen - self.centre) / self.scale
+
+
+def _typical_observations(network: TaskNetwork, clock: bool, seed: int) -> np.ndarray:
+    """The first ten steps, where most answers fall."""
+    units = network.draw(min(500, network.batch_size), generator(seed, "controller scale")).units
+    length = len(units) if clock else None
+    return np.concatenate([observations(now, t, length) for t, now in enumerate(units[:10], 1)])
+
+
+@contextmanager
+def _borrowed_streams() -> Iterator[None]:
+    """stable-baselines3 seeds and uses the global generators; give them back as they were."""
+    with _global_streams, seeded(np.uint64(0)):
+        python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+        try:
+            yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)  # noqa: NPY002

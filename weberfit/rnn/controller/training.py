@@ -1,0 +1,41 @@
+"""Training a controller for each step cost."""
+
+from typing import Any
+
+from weberfit.rnn.controller.controllers import Controllers
+from weberfit.rnn.controller.motion import COSTS, Payoff, amounts
+from weberfit.rnn.controller.ppo import train_one
+from weberfit.rnn.controller.processes import run_in_processes
+from weberfit.rnn.controller.task import MOST_TRIALS, TaskNetwork, check_network
+from weberfit.runtime.counts import check_count
+
+_WORTH_PROCESSES = 100_000  # trials in all; fewer are done before a process has imported torch
+
+
+def train(
+    network: TaskNetwork,
+    costs: Any = COSTS,
+    *,
+    schedule: str = "triangular",
+    right: float = 1.0,
+    wrong: float = -5.0,
+    trials: int = 10_000,
+    clock: bool = False,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Controllers:
+    """Train a controller for each of `costs` by PPO, on `trials` trials of the frozen network.
+
+    It sees the network's units, and with `clock` the elapsed time too. All costs get the same
+    starting weights and the same trials, so that they differ by the cost alone.
+    """
+    network, trials = check_network(network), check_count("trials", trials, MOST_TRIALS)
+    payoffs = tuple(Payoff(cost, schedule, right, wrong) for cost in amounts("costs", costs))
+    seed = check_count("seed", seed, 2**64, least=-(2**64))
+    if jobs is None and trials * len(payoffs) < _WORTH_PROCESSES:
+        jobs = 1
+    items = [(network, payoff, trials, bool(clock), seed) for payoff in payoffs]
+    done = run_in_processes(train_one, items, jobs, "Training controllers" if progress else None)
+    actors, histories = zip(*done, strict=True)
+    return Controllers(network, payoffs, bool(clock), seed, actors, histories)

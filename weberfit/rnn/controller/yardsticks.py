@@ -1,0 +1,93 @@
+"""What an ideal observer, who sums the evidence, earns by a fixed length and by the best rule."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.signal import fftconvolve
+from scipy.special import ndtr, softmax
+
+from weberfit.rnn.controller.motion import Motion, Payoff
+
+_GRID_STEP = 0.02  # in SDs of one step's input noise
+_TAIL = 7.0  # SDs beyond which a normal has no mass that matters
+_NEGLIGIBLE = 1e-10  # a gain from going on, as a share of the stakes
+
+
+def fixed_lengths(motion: Motion, payoff: Payoff) -> pd.DataFrame:
+    """The ideal observer's `accuracy` and mean `return` if it always answers at the same step.
+
+    The paper's yardstick is `fixed_lengths(...)["return"].idxmax()`.
+    """
+    steps = np.arange(1, motion.steps + 1)
+    accuracy = ndtr(np.outer(np.sqrt(steps), motion.coherences) / motion.input_noise).mean(1)
+    columns = {"accuracy": accuracy, "return": payoff.returns(accuracy, steps)}
+    return pd.DataFrame(columns, pd.Index(steps, name="steps"))
+
+
+@dataclass(frozen=True, eq=False)
+class OptimalRule:
+    """Answer at step t once the summed evidence is `bounds[t - 1]` or more from zero.
+
+    `value` is the rule's expected return, which no controller can exceed.
+    """
+
+    value: float
+    bounds: np.ndarray = field(repr=False)
+
+    def apply(self, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The step at which each trial ends, and its answer, for evidence of (steps, trials)."""
+        sums = np.cumsum(evidence, 0)
+        last = (np.abs(sums) >= self.bounds[:, None]).argmax(0)
+        return last + 1, np.where(sums[last, np.arange(len(last))] > 0, 1, -1)
+
+
+def optimal_rule(motion: Motion, payoff: Payoff) -> OptimalRule:
+    """The best of all stopping rules, by backward induction over the summed evidence s.
+
+        V(t, s) = max(reward(P(correct | t, s)), E[V(t + 1, s + x) | t, s] - cost of step t + 1)
+
+    The observer knows the set of coherences, but not the trial's.
+    """
+    drifts = np.outer([1, -1], motion.coherences).ravel() / motion.input_noise
+    # Beyond `reach` the answer is as good as certain, or no trial goes there.
+    weakest = min(np.abs(drifts[drifts != 0]), default=np.inf)
+    reach = _TAIL * np.sqrt(motion.steps) + min(15 / weakest, drifts.max() * motion.steps)
+    grid = _centred(reach + drifts.max() + _TAIL)
+    moves = _centred(drifts.max() + _TAIL)
+    kernels = softmax(-((moves - drifts[:, None]) ** 2) / 2, axis=1)
+
+    def beliefs(step: int) -> np.ndarray:
+        return softmax(np.outer(drifts, grid) - step * drifts[:, None] ** 2 / 2, axis=0)
+
+    def answering(belief: np.ndarray) -> np.ndarray:
+        rightward = belief[: len(motion.coherences)].sum(0)
+        return payoff.reward(np.maximum(rightward, 1 - rightward))
+
+    def expected(value: np.ndarray, belief: np.ndarray) -> np.ndarray:
+        padded = np.pad(value, len(moves) // 2, mode="edge")
+        return (belief * fftconvolve(padded[None], kernels[:, ::-1], "valid", axes=1)).sum(0)
+
+    costs, middle = np.diff(payoff.time_costs(motion.steps)), len(grid) // 2
+    value, bounds = answering(beliefs(motion.steps)), np.zeros(motion.steps)
+    for step in range(motion.steps - 1, 0, -1):
+        belief = beliefs(step)
+        now = answering(belief)
+        gain = expected(value, belief) - costs[step - 1] - now
+        gain -= _NEGLIGIBLE * (payoff.right - payoff.wrong)
+        gain[np.abs(grid) > reach] = -np.inf
+        bounds[step - 1] = motion.input_noise * _last_crossing(grid[middle:], gain[middle:])
+        value = now + np.maximum(gain, 0)
+    return OptimalRule(float(expected(value, beliefs(0))[middle]), bounds)
+
+
+def _centred(reach: float) -> np.ndarray:
+    points = int(np.ceil(reach / _GRID_STEP))
+    return _GRID_STEP * np.arange(-points, points + 1)
+
+
+def _last_crossing(grid: np.ndarray, gain: np.ndarray) -> float:
+    if not (gain > 0).any():
+        return 0.0
+    last = np.flatnonzero(gain > 0)[-1]
+    return float(grid[last] + _GRID_STEP * gain[last] / (gain[last] - gain[last + 1]))
