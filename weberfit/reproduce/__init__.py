@@ -2,4 +2,6 @@
 
 from weberfit.runtime.lazy import lazy_names
 
-__getattr__, __dir__, __all__ = lazy_names(__name__, {"weber_fractions": "fractions"})
+__getattr__, __dir__, __all__ = lazy_names(
+    __name__, {"controller": "controller_paper", "weber_fractions": "fractions"}
+)

@@ -40,3 +40,23 @@ def weber_fractions(
     options = {"quick": quick, "reading": reading, "networks": networks, "seed": seed, "jobs": jobs}
     found = reproduce.weber_fractions(people, out, tell=typer.echo, **options)
     typer.echo(f"\n{found}\n\nSaved in {out}; open {out / 'report.html'}.")
+
+
+@command.command()
+def controller(
+    out: OutFolder,
+    quick: Quick = False,
+    schedule: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="How a step's cost grows: constant, linear, triangular, quadratic."
+        ),
+    ] = "triangular",
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Grahek et al.'s controller, which decides when a network stops."""
+    from weberfit import reproduce
+
+    found = reproduce.controller(out, quick=quick, schedule=schedule, seed=seed, jobs=jobs)
+    typer.echo(f"{found}\n\nOpen {out / found.name / 'report.html'}.")
