@@ -1,6 +1,7 @@
 """Grahek et al.'s controller, made again: `weberfit reproduce controller`."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +13,9 @@ from weberfit.reproduce.results import Reproduction, check_out
 from weberfit.rnn.controller import require_controller_extra
 from weberfit.rnn.controller.motion import Payoff
 from weberfit.runtime.counts import check_count
+from weberfit.runtime.running import Runner
 from weberfit.runtime.store import PathLike
+from weberfit.runtime.tasks import Task
 
 _NAME = "controller"
 _SOURCE = "Grahek, Karkada Ashok, Kikumoto, Serre & Frank, Figures 1 and 2"
@@ -25,6 +28,7 @@ def controller(
     schedule: str = "triangular",
     seed: int = 0,
     jobs: int | None = None,
+    executor: Any = None,
 ) -> Reproduction:
     """Train task networks and their controllers on five seeds, and test the paper's claims.
 
@@ -40,7 +44,7 @@ def controller(
     # The short jobs come last, so that no core waits long for the other.
     items = [(setting, own, plan) for setting in (NOISY, HARDER, PRINTED, MIXED) for own in seeds]
     jobs = 1 if quick and jobs is None else jobs
-    runs = run_in_processes(run, items, jobs, "Training networks and controllers")
+    runs = run_in_processes(Runner.of(jobs, executor), Task(_NAME, run), items, "Training")
     runs.sort(key=lambda it: order.index(it.setting))
 
     tables = {

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from weberfit.rnn.settings import RELU_CEILING
-from weberfit.rnn.weights import initial_weights
+from weberfit.rnn.weights import Weights, initial_weights
 
 
 class Network(nn.Module):
@@ -23,14 +23,21 @@ class Network(nn.Module):
     output: Tensor
 
     def __init__(
-        self, inputs: int, units: int = 48, nonlinearity: str = "tanh", scaled_noise: bool = False
+        self,
+        inputs: int,
+        units: int = 48,
+        nonlinearity: str = "tanh",
+        scaled_noise: bool = False,
+        weights: Weights | None = None,
     ) -> None:
         super().__init__()
         self.activate = {"tanh": nn.Tanh(), "relu": nn.Hardtanh(0, RELU_CEILING)}[nonlinearity]
         self.scaled_noise = scaled_noise
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        for name, value in initial_weights(inputs, units, rng).items():
-            self.register_parameter(name, nn.Parameter(torch.from_numpy(value)))
+        if weights is None:
+            rng = np.random.default_rng(int(torch.randint(2**62, ())))
+            weights = initial_weights(inputs, units, rng)
+        for name, value in weights.items():
+            self.register_parameter(name, nn.Parameter(torch.tensor(value)))
 
     def step(self, inputs: Tensor, state: Tensor, noise: Tensor) -> Tensor:
         """The next state. `noise` is shaped like the state, and already has its SD."""

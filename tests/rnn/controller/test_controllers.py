@@ -104,6 +104,16 @@ def test_an_unguarded_script_gets_the_same_controllers_from_two_processes(clocke
     np.testing.assert_equal(theirs.actors[0], clocked.actors[0])
 
 
+def test_kept_controllers_are_not_trained_again(network, tmp_path, monkeypatch):
+    from weberfit.rnn.controller import ppo
+
+    first = controller.train(network, 0.001, trials=700, keep=tmp_path)
+    monkeypatch.setattr(ppo, "learn", lambda *_: pytest.fail("trained again"))
+    again = controller.train(network, 0.001, trials=700, keep=tmp_path)
+    pd.testing.assert_frame_equal(again.play(), first.play())
+    pd.testing.assert_frame_equal(again.training_trials(), first.training_trials())
+
+
 def test_saving_keeps_everything(clocked, tmp_path):
     clocked.save(tmp_path)
     loaded = controller.load(tmp_path)

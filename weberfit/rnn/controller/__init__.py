@@ -29,7 +29,7 @@ _find, __dir__, __all__ = lazy_names(
 
 def require_controller_extra() -> None:
     """Refuse, before any work is done, to go on without the packages that controllers need."""
-    require_extra("gymnasium", "stable_baselines3", "joblib")
+    require_extra("gymnasium", "stable_baselines3", "loky")
 
 
 def __getattr__(name: str) -> Any:

@@ -3,11 +3,11 @@
 import random
 import threading
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
@@ -22,6 +22,7 @@ from weberfit.rnn.controller.policy import HIDDEN
 from weberfit.rnn.controller.task import TaskNetwork
 from weberfit.rnn.modules import seeded, torch_threads
 from weberfit.rnn.weights import Weights
+from weberfit.runtime.jobs import stop_signal
 from weberfit.runtime.seeds import generator, stream_key
 
 # On networks this small a call into torch costs more than its arithmetic, so calls are few and
@@ -39,11 +40,12 @@ _global_streams = threading.Lock()
 
 def train_one(
     network: TaskNetwork, payoff: Payoff, trials: int, clock: bool, seed: int
-) -> tuple[Weights, pd.DataFrame]:
-    """A controller's weights, and its training trials in the order in which they ended."""
+) -> dict[str, Weights]:
+    """A controller's actor, and its training trials in the order in which they ended."""
     env = StoppingVecEnv(_LANES, network, clock=clock, **vars(payoff))
     model, ended = learn(env, network, trials, clock, seed)
-    return actor_weights(model), pd.DataFrame(ended, columns=list(OUTCOMES))
+    history = dict(zip(OUTCOMES, map(np.array, zip(*ended, strict=True)), strict=True))
+    return {"actor": actor_weights(model), "history": history}
 
 
 def learn(
@@ -99,6 +101,8 @@ class _TrialBudget(BaseCallback):
         self.ended: list[list[Any]] = []
 
     def _on_step(self) -> bool:
+        if stop_signal()[0]:
+            raise CancelledError
         infos = self.locals["infos"]
         self.ended += [[info[name] for name in OUTCOMES] for info in infos if "steps" in info]
         return len(self.ended) < self.trials

@@ -1,24 +1,32 @@
 """Jobs on several cores. PPO holds the GIL, so they need processes, where fits use threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from joblib import Parallel, delayed
+from loky import get_reusable_executor
 
-from weberfit.runtime.jobs import progress_bar, worker_count
+from weberfit.runtime.cores import worker_count
+from weberfit.runtime.running import Runner
+from weberfit.runtime.tasks import Job, Task
+
+_IDLE_SECONDS = 60  # workers wait this long for another call, since importing torch is slow
 
 
 def run_in_processes(
-    work: Callable[..., Any], items: Sequence[tuple[Any, ...]], jobs: int | None, label: str | None
+    runner: Runner, task: Task, jobs: Sequence[Job], label: str | None
 ) -> list[Any]:
-    """Return `work(*item)` for every item, in order; one job stays in this process.
+    """`runner.run`, with a process for each of its cores unless it has an executor.
 
-    joblib's workers do not import `__main__`, so scripts need no guard and notebooks work.
+    loky's workers do not import `__main__`, so scripts need no guard and notebooks work.
     """
-    workers = Parallel(min(worker_count(jobs), len(items)), return_as="generator", max_nbytes=None)
-    results = []
-    with progress_bar(label, len(items)) as advance:
-        for result in workers(delayed(work)(*item) for item in items):
-            results.append(result)
-            advance(1)
-    return results
+    workers = min(worker_count(runner.jobs), len(jobs))
+    if runner.executor is not None or workers == 1:
+        return runner.run(task, jobs, label)
+    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    pool = get_reusable_executor(workers, timeout=_IDLE_SECONDS, env=one_thread)
+    try:
+        return replace(runner, executor=pool).run(task, jobs, label)
+    except BaseException:
+        pool.shutdown(kill_workers=True)
+        raise

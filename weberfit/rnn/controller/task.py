@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor
 
 from weberfit.rnn.controller.motion import Motion, amounts
-from weberfit.rnn.modules import seeded, torch_threads
+from weberfit.rnn.modules import torch_threads
 from weberfit.rnn.network import Network
 from weberfit.rnn.weights import Weights, initial_weights
 from weberfit.runtime.counts import check_amount, check_count
@@ -125,20 +124,16 @@ class TaskNetwork:
     def draw(self, trials: int, rng: np.random.Generator) -> Activity:
         """Run trials that are drawn from this generator."""
         direction, coherence, evidence = self.motion.draw(trials, rng)
+        module = Network(1, self.units, weights=self.weights)
         with torch.no_grad(), torch_threads(1):
-            states = torch.stack(self._states(evidence, rng))
-            logits = self._module.readout(states).numpy()
+            states = torch.stack(self._states(module, evidence, rng))
+            logits = module.readout(states).numpy()
         answers = np.where(logits[..., 1] > logits[..., 0], np.int8(1), np.int8(-1))
         return Activity(direction, coherence, evidence, states.numpy(), answers)
 
-    @cached_property
-    def _module(self) -> Network:
-        with seeded(np.uint64(0)):
-            module = Network(1, self.units)
-        module.load_state_dict({name: torch.tensor(w) for name, w in self.weights.items()})
-        return module
-
-    def _states(self, evidence: np.ndarray, rng: np.random.Generator) -> list[Tensor]:
+    def _states(
+        self, module: Network, evidence: np.ndarray, rng: np.random.Generator
+    ) -> list[Tensor]:
         def normal(sd: float) -> Tensor:
             shape = evidence.shape[1], self.units
             return torch.from_numpy(sd * rng.standard_normal(shape, np.float32))
@@ -146,7 +141,7 @@ class TaskNetwork:
         states, silence = [normal(_START_SD)], torch.zeros(())
         for inputs in torch.from_numpy(evidence[..., None]):
             noise = normal(self.computation_noise) if self.computation_noise else silence
-            states.append(self._module.step(inputs, states[-1], noise))
+            states.append(module.step(inputs, states[-1], noise))
         return states[1:]
 
 
@@ -185,13 +180,16 @@ def train_task(
     # Adam's steps have one size, so the network learns on inputs of unit spread.
     spread = float(np.sqrt(motion.input_noise**2 + np.mean(np.square(motion.coherences))))
     evidence /= spread
-    labels, module = torch.from_numpy((direction > 0).astype(np.int64)), pupil._module
+    labels, module = (
+        torch.from_numpy((direction > 0).astype(np.int64)),
+        Network(1, units, weights=pupil.weights),
+    )
     optimiser = torch.optim.Adam(module.parameters())
     with torch_threads(1), torch.enable_grad():
         for update in range(updates):
             optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - update / updates)
             chosen = rng.choice(trials, min(trials, _MINIBATCH), replace=False)
-            logits = module.readout(pupil._states(evidence[:, chosen], rng)[-1])
+            logits = module.readout(pupil._states(module, evidence[:, chosen], rng)[-1])
             optimiser.zero_grad()
             torch.nn.functional.cross_entropy(logits, labels[chosen]).backward()
             torch.nn.utils.clip_grad_norm_(module.parameters(), 1.0)

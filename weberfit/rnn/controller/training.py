@@ -2,13 +2,19 @@
 
 from typing import Any
 
+import pandas as pd
+
 from weberfit.rnn.controller.controllers import Controllers
 from weberfit.rnn.controller.motion import COSTS, Payoff, amounts
 from weberfit.rnn.controller.ppo import train_one
 from weberfit.rnn.controller.processes import run_in_processes
 from weberfit.rnn.controller.task import MOST_TRIALS, TaskNetwork, check_network
 from weberfit.runtime.counts import check_count
+from weberfit.runtime.running import Runner
+from weberfit.runtime.store import PathLike
+from weberfit.runtime.tasks import Task
 
+_TRAINING = Task("controllers", train_one)
 _WORTH_PROCESSES = 100_000  # trials in all; fewer are done before a process has imported torch
 
 
@@ -23,12 +29,15 @@ def train(
     clock: bool = False,
     seed: int = 0,
     jobs: int | None = None,
+    executor: Any = None,
+    keep: PathLike | None = None,
     progress: bool = True,
 ) -> Controllers:
     """Train a controller for each of `costs` by PPO, on `trials` trials of the frozen network.
 
     It sees the network's units, and with `clock` the elapsed time too. All costs get the same
-    starting weights and the same trials, so that they differ by the cost alone.
+    starting weights and the same trials, so that they differ by the cost alone. `executor` and
+    `keep` are as in `weberfit.fit`.
     """
     network, trials = check_network(network), check_count("trials", trials, MOST_TRIALS)
     payoffs = tuple(Payoff(cost, schedule, right, wrong) for cost in amounts("costs", costs))
@@ -36,6 +45,8 @@ def train(
     if jobs is None and trials * len(payoffs) < _WORTH_PROCESSES:
         jobs = 1
     items = [(network, payoff, trials, bool(clock), seed) for payoff in payoffs]
-    done = run_in_processes(train_one, items, jobs, "Training controllers" if progress else None)
-    actors, histories = zip(*done, strict=True)
+    label = "Training controllers" if progress else None
+    done = run_in_processes(Runner.of(jobs, executor, keep), _TRAINING, items, label)
+    actors = tuple(it["actor"] for it in done)
+    histories = tuple(pd.DataFrame(it["history"]) for it in done)
     return Controllers(network, payoffs, bool(clock), seed, actors, histories)
