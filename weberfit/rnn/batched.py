@@ -2,9 +2,8 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from weberfit.rnn.modules import seeded, tensors_of
 from weberfit.rnn.reinforce import loss, rmsprop_step, roll_out
 from weberfit.rnn.settings import Settings
 from weberfit.rnn.weights import Weights
-from weberfit.runtime.cores import worker_count
 from weberfit.runtime.digests import digest
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs import stop_signal
@@ -192,16 +190,6 @@ class Trainer:
             return earned
 
         return replay
-
-
-@contextmanager
-def _threads(jobs: int | None) -> Iterator[None]:
-    usual = torch.get_num_threads()
-    torch.set_num_threads(jobs or min(usual, worker_count(None)))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(usual)
 
 
 def can_batch(module: Any, settings: Settings, device: torch.device) -> bool:
