@@ -1,5 +1,6 @@
 """From raw rows to checked trials."""
 
+from collections.abc import Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
@@ -30,13 +31,17 @@ def check_rows(
 ) -> Trials:
     """Understand the rows, or raise an error that names the ones at fault."""
     with ThreadPoolExecutor(1) as helper:
-        # Columns keep what they have parsed, so a second core can work ahead of the checks.
-        if len(rows) > _MANY_ROWS:
-            numeric = (layout.candidates(role, rows.names) for role in ("trial", "reward"))
-            for name in chain(*numeric, filter(names.arm_of, rows.names)):
-                helper.submit(getattr, rows[name], "numbers")
+        numeric = (layout.candidates(role, rows.names) for role in ("trial", "reward"))
+        _work_ahead(helper, rows, layout.candidates("participant", rows.names), "texts")
+        _work_ahead(helper, rows, chain(*numeric, filter(names.arm_of, rows.names)), "numbers")
         roles = replace(find_roles(rows, layout), settled=settled)
         return _check(rows, roles, layout, list(earlier_notes), helper)
+
+
+def _work_ahead(helper: Executor, rows: Rows, columns: Iterable[str], form: str) -> None:
+    """Columns keep what they have parsed and sorted, so a second core can do that early."""
+    for name in columns if len(rows) > _MANY_ROWS else ():
+        helper.submit(getattr, rows[name], form)
 
 
 def _check(rows: Rows, roles: Roles, layout: Layout, notes: list[str], helper: Executor) -> Trials:
@@ -45,6 +50,7 @@ def _check(rows: Rows, roles: Roles, layout: Layout, notes: list[str], helper: E
         columns_note += " With no participant column, each file's name is the participant."
     rows = derive_blocks(join_outcomes(rows, roles, layout), roles)
     rows, structure = arrange(select_rows(rows, roles, layout, notes), roles, notes)
+    _work_ahead(helper, rows, roles.all(*names.REWARD_ROLES), "numbers")
     participant = helper.submit(structure.participant.to_pandas)
     block = structure.block_index
     choices = read_choices(rows, roles, layout, block, marked_as_missed(rows, roles, layout))
