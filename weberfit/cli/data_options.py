@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from weberfit.cli.options import assignments
+from weberfit.cli.options import assignments, option
 from weberfit.runtime.errors import WeberfitError
 
 if TYPE_CHECKING:
@@ -21,37 +21,33 @@ Data = Annotated[
 ]
 
 
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, show_default=False)
-
-
 def _reading_options(
     column: Annotated[
         list[str] | None,
-        _option("ROLE=NAME", "The column in a role, as in choice=key. Repeatable."),
+        option("ROLE=NAME", "The column in a role, as in choice=key. Repeatable."),
     ] = None,
     where: Annotated[
         list[str] | None,
-        _option("COLUMN=VALUE", "Keep these rows, or with != drop them. Repeatable."),
+        option("COLUMN=VALUE", "Keep these rows, or with != drop them. Repeatable."),
     ] = None,
     layout: Annotated[
-        Path | None, _option("FILE", "A TOML file on how to read; check --draft writes one.")
+        Path | None, option("FILE", "A TOML file on how to read; check --draft writes one.")
     ] = None,
     reward_range: Annotated[
-        tuple[float, float] | None, _option("LO HI", "The lowest and highest possible reward.")
+        tuple[float, float] | None, option("LO HI", "The lowest and highest possible reward.")
     ] = None,
     feedback: Annotated[
-        str | None, _option("partial|complete", "Whether the other arm's reward was shown.")
+        str | None, option("partial|complete", "Whether the other arm's reward was shown.")
     ] = None,
     missed: Annotated[
-        list[str] | None, _option("CODE", "A choice that means a missed trial. Repeatable.")
+        list[str] | None, option("CODE", "A choice that means a missed trial. Repeatable.")
     ] = None,
     exclude: Annotated[
         list[str] | None,
-        _option("RULE", "Drop people: paper, paper-iterated, chance, missed or none. Repeatable."),
+        option("RULE", "Drop people: paper, paper-iterated, chance, missed or none. Repeatable."),
     ] = None,
     max_missed: Annotated[
-        float | None, _option("SHARE", "Drop people who missed more than this share of trials.")
+        float | None, option("SHARE", "Drop people who missed more than this share of trials.")
     ] = None,
 ) -> dict[str, Any]:
     """The keywords of `read_trials` for these options."""
@@ -91,10 +87,10 @@ def reads_trials(command: Command) -> Command:
     return _reading(command, Data, inspect.Parameter.empty)
 
 
-def may_read_trials(option: str, help: str) -> Callable[[Command], Command]:
+def may_read_trials(flag: str, help: str) -> Callable[[Command], Command]:
     """As `reads_trials`, with the data behind an option; without it `trials` is None."""
-    data = Annotated[list[str] | None, typer.Option(option, metavar="DATA", help=help)]
-    return lambda command: _reading(command, data, None, option)
+    data = Annotated[list[str] | None, option("DATA", help, flag)]
+    return lambda command: _reading(command, data, None, flag)
 
 
 def print_notes(trials: "Trials") -> None:
@@ -102,11 +98,11 @@ def print_notes(trials: "Trials") -> None:
     typer.echo("\n".join(trials.notes))
 
 
-def read_if_given(data: Any, reading: dict[str, Any], option: str) -> "Trials | None":
-    """Read the data behind `option` and say how; without any, refuse options for reading them."""
+def read_if_given(data: Any, reading: dict[str, Any], flag: str) -> "Trials | None":
+    """Read the data behind `flag` and say how; without any, refuse options for reading them."""
     if not data:
         if any(value is not None for value in reading.values()):
-            raise WeberfitError(f"Options for reading data need {option}. Add it, or drop them.")
+            raise WeberfitError(f"Options for reading data need {flag}. Add it, or drop them.")
         return None
     from weberfit.datasets.reading import read_trials
 
@@ -115,10 +111,10 @@ def read_if_given(data: Any, reading: dict[str, Any], option: str) -> "Trials | 
     return trials
 
 
-def _reading(command: Command, annotation: Any, default: Any, option: str = "DATA") -> Command:
+def _reading(command: Command, annotation: Any, default: Any, flag: str = "DATA") -> Command:
     @wraps(command)
     def run(data: list[str] | None, reading: dict[str, Any], **arguments: Any) -> None:
-        command(trials=read_if_given(data, reading, option), **arguments)
+        command(trials=read_if_given(data, reading, flag), **arguments)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     data = inspect.Parameter("data", keyword, annotation=annotation, default=default)

@@ -46,19 +46,13 @@ def population_groups(
             "rasterized": len(values) > MANY_MARKS,
         }
         ax.scatter(place + jitter, values, 12, colour, **marks)
-        for offset, middle, ends, style in (
-            (
-                0.1,
-                np.median(values),
-                np.quantile(values, (0.25, 0.75)),
-                (colour, "s", "median, quartiles"),
-            ),
-            (0.22, draws.mean(), np.quantile(draws, INTERVAL), (INK, "o", "population mean, 95%")),
+        quartiles, interval = np.quantile(values, (0.25, 0.75)), np.quantile(draws, INTERVAL)
+        for x, middle, ends, ink, marker, label in (
+            (place + 0.1, np.median(values), quartiles, colour, "s", "median, quartiles"),
+            (place + 0.22, draws.mean(), interval, INK, "o", "population mean, 95%"),
         ):
-            ax.plot([place + offset] * 2, ends, color=style[0])
-            ax.plot(
-                place + offset, middle, style[1], color=style[0], label=None if place else style[2]
-            )
+            ax.plot([x, x], ends, color=ink)
+            ax.plot(x, middle, marker, color=ink, label=None if place else label)
     ax.set_xticks(range(len(shown)), [plain(level) for level in shown])
     ax.set(xlabel=plain(variable), ylabel=plain(parameter), xlim=(-0.6, len(shown) - 0.4))
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small", borderaxespad=0)

@@ -1,6 +1,6 @@
 """`weberfit compare`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,6 +11,7 @@ from weberfit.cli.options import (
     OutFolder,
     Seed,
     assignments,
+    option,
     print_place,
 )
 from weberfit.cli.sets import named_paths
@@ -19,18 +20,14 @@ _SOURCES = "Folders that fit wrote, or CSV files of log evidence. Several are gr
 _PAIRED = "Whether equal names in different sets are the same people."
 
 
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help)
-
-
 def command(
     sources: Annotated[list[str], typer.Argument(metavar="[NAME=]RESULTS...", help=_SOURCES)],
     out: OutFolder,
     family: Annotated[
-        list[str] | None, _option("NAME=A,B", "A family and its models. Repeatable.")
+        list[str] | None, option("NAME=A,B", "A family and its models. Repeatable.")
     ] = None,
-    by: Annotated[str | None, _option("COLUMN", "A CSV file's groups or conditions.")] = None,
-    condition: Annotated[str | None, _option("VALUE", "Take only this condition.")] = None,
+    by: Annotated[str | None, option("COLUMN", "A CSV file's groups or conditions.")] = None,
+    condition: Annotated[str | None, option("VALUE", "Take only this condition.")] = None,
     paired: Annotated[
         bool | None, typer.Option("--paired/--unpaired", help=_PAIRED, show_default=False)
     ] = None,

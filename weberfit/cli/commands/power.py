@@ -7,34 +7,26 @@ import typer
 
 from weberfit.cli import design_options as design
 from weberfit.cli.data_options import with_reading_options
-from weberfit.cli.options import Jobs, OutFolder, Seed, assignments
+from weberfit.cli.options import Jobs, OutFolder, Seed, assignments, option
 
 _FILES = "power.csv", "assumed.csv"
-
-
-def _option(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help)
 
 
 @with_reading_options
 def command(
     reading: dict[str, Any],
     out: OutFolder,
-    difference: Annotated[float, _option("X", "Between the two groups' means.")],
-    parameter: Annotated[str, _option("NAME", "The parameter that differs.")] = "zeta",
-    model: Annotated[str | None, _option("NAME", "[default: the pilot's, or weber]")] = None,
-    participants: Annotated[
-        list[int] | None, _option("N", "A group size. May be repeated.")
-    ] = None,
-    pilot: Annotated[
-        Path | None, _option("DIR", "A saved population like the first group.")
-    ] = None,
+    difference: Annotated[float, option("X", "Between the two groups' means.")],
+    parameter: Annotated[str, option("NAME", "The parameter that differs.")] = "zeta",
+    model: Annotated[str | None, option("NAME", "[default: the pilot's, or weber]")] = None,
+    participants: Annotated[list[int] | None, option("N", "A group size. May be repeated.")] = None,
+    pilot: Annotated[Path | None, option("DIR", "A saved population like the first group.")] = None,
     values: design.Values = None,
     blocks: design.Blocks = None,
     trials: design.Length = None,
     task: design.Task = None,
     schedule: design.Schedule = None,
-    players: Annotated[int, _option("N", "Simulated players in each group.")] = 200,
+    players: Annotated[int, option("N", "Simulated players in each group.")] = 200,
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:

@@ -4,7 +4,6 @@ import hashlib
 import inspect
 import warnings
 import zlib
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,11 +66,6 @@ class _OfChoices(Op):
 
     def __init__(self, likelihood: Likelihood, space: Space) -> None:
         self.likelihood, self.space = likelihood, space
-
-    def __getstate__(self) -> dict[str, Any]:
-        # A model remembers where its machine code lies, which holds in this process only.
-        layout = replace(self.likelihood.layout, model=replace(self.likelihood.layout.model))
-        return vars(self) | {"likelihood": replace(self.likelihood, layout=layout)}
 
 
 class Filtered(_OfChoices):
