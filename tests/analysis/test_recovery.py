@@ -59,7 +59,7 @@ def test_players_meet_the_forced_and_missed_trials_and_the_feedback(untidy_trial
     setup, rng = fits.setup("exact"), np.random.default_rng(0)
     for fit in fits.each:
         rows, players = fits.group(fit).rows, posterior_players(setup, fit, 3, rng)
-        played = Design.of(untidy_trials, 0).play(setup, fits.group(fit), players, rng)
+        played = Design.of(untidy_trials, 0).seat(fits.group(fit)).play(setup, players, rng)
         imposed, same = (
             arrays.forced[rows] | (arrays.choice[rows] < 0),
             played.choice == arrays.choice[rows],

@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from weberfit.datasets.trials import Group, TrialArrays, Trials
 from weberfit.fitting.cases import Case, cut
-from weberfit.fitting.results import Fits
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.runtime.seeds import generator
-from weberfit.simulators.family import several
 from weberfit.simulators.layout import lay_out, varying_columns
 from weberfit.simulators.playing import MISSED, Script, play, script_of
 
@@ -56,16 +54,6 @@ class Design:
             {by: cut(text, group) for by, text in columns.items()},
         )
 
-    def play(
-        self,
-        setup: Setup,
-        group: Group,
-        parameters: Mapping[str, np.ndarray],
-        rng: np.random.Generator,
-    ) -> TrialArrays:
-        """`Seat.play`, on a group's trials."""
-        return self.seat(group, setup).play(setup, parameters, rng)
-
 
 class Seat(NamedTuple):
     """One person's part of a design, which needs nothing else of the study."""
@@ -98,12 +86,6 @@ class Seat(NamedTuple):
         own = {name: getattr(played, name)[player] for name in ("choice", "reward", "other_reward")}
         name = f"{self.participant} {player}"
         return Case(name, self.condition, replace(played, **own), self.columns)
-
-
-def chosen_setups(fits: Fits, models: Any) -> list[Setup]:
-    """The fitted models that one name, one `Model` or several stand for; by default all."""
-    named = [models] if models in fits.models else several(models or fits.models)
-    return list({setup.name: setup for setup in map(fits.setup, named)}.values())
 
 
 def posterior_players(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from weberfit.analysis.design import Design, Seat, chosen_setups, posterior_players
+from weberfit.analysis.design import Design, Seat, posterior_players
 from weberfit.analysis.held_out import compare_held_out, held_out_blocks
 from weberfit.analysis.measures import MEASURES, measure
 from weberfit.analysis.tables import as_text, by_columns, correlation, parts
@@ -104,7 +104,7 @@ def predictive_checks(
         held_out: Whether to score each block given the others, which takes most of the time.
     """
     check_count("replays", replays, MOST_REPLAYS)
-    each = [fit for setup in chosen_setups(fits, models) for fit in fits.of(setup.model.name)]
+    each = [fit for setup in fits.chosen(models) for fit in fits.of(setup.model.name)]
     if not each:
         raise WeberfitError("Every fit failed, so there is nothing to check. See their status.")
     arms = fits.trials.table.reindex(columns=["reward_0", "reward_1"]).to_numpy(float)

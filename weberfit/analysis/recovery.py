@@ -7,11 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from weberfit.analysis.design import (
-    MOST_PLAYERS,
-    Design,
-    chosen_setups,
-)
+from weberfit.analysis.design import MOST_PLAYERS, Design
 from weberfit.analysis.players import Condition, cast, play_and_fit
 from weberfit.analysis.recovered import Recovery
 from weberfit.analysis.truths import TRUTHS, check_given
@@ -100,7 +96,7 @@ def recover(
     conditions = []
     for length, table in designs.items():
         if isinstance(data, Fits):
-            setups = chosen_setups(data, models)
+            setups = data.chosen(models)
         else:
             setups = set_up(table, PAPER_MODELS if models is None else models, settled, vary)
         _check_noise(setups, noise)

@@ -23,6 +23,7 @@ from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.running import Jobs
 from weberfit.runtime.seeds import generator, stream_key
 from weberfit.runtime.store import PathLike
+from weberfit.simulators.family import several
 from weberfit.simulators.layout import varying_columns
 
 if TYPE_CHECKING:
@@ -136,6 +137,11 @@ class Fits:
         """One model's fits that have numbers."""
         name = self.setup(model).name
         return [fit for fit in self.each if fit.model == name and not fit.failed]
+
+    def chosen(self, models: Any = None) -> list[Setup]:
+        """The fitted models that one name, one `Model` or several stand for; by default all."""
+        named = [models] if models in self.models else several(models or self.models)
+        return list({setup.name: setup for setup in map(self.setup, named)}.values())
 
     def setup(self, model: str) -> Setup:
         """One model, with the priors that it was fitted under."""

@@ -142,10 +142,12 @@ def _fit_pairs(
     arrays, setups = trials.arrays, {setup.name: setup for _, setup in pairs}
     columns = {name: varying_columns(setup.model, trials.table) for name, setup in setups.items()}
 
-    todo = [
-        (Case.of(group, arrays, columns[setup.name]), setup, settings.seed, settings.precision)
-        for group, setup in pairs
-    ]
+    cases: dict[tuple[Any, ...], Case] = {}  # Models share one, which is then hashed once.
+    todo = []
+    for group, setup in pairs:
+        if (whose := (*group[:2], *columns[setup.name])) not in cases:
+            cases[whose] = Case.of(group, arrays, columns[setup.name])
+        todo.append((cases[whose], setup, settings.seed, settings.precision))
     runner = Runner.of(jobs)
     results, keys = runner.run_keyed(FITTING, todo, label, partial(_saved_results, runner.keep))
     each = tuple(map(as_fit, results))

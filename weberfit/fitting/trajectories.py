@@ -13,7 +13,6 @@ from weberfit.fitting.smoother import QUANTITIES, smooth
 from weberfit.runtime.running import Jobs, Runner
 from weberfit.runtime.seeds import generator
 from weberfit.runtime.tasks import Task
-from weberfit.simulators.family import several
 from weberfit.simulators.rules import START_VALUE
 
 if TYPE_CHECKING:
@@ -38,14 +37,17 @@ def trajectories(
     labels = trials.table[list(dict.fromkeys([*fits.keys, "block", "trial"]))]
     labels = labels.assign(row=trials.source_rows, choice=trials.table["choice"])
     order, tables = trials.source_rows.argsort(kind="stable"), []
-    for model in [models] if models in fits.models else several(models or fits.models):
-        each, numbers = fits.of(model), np.full((len(trials), len(_COLUMNS)), np.nan, np.float32)
-        todo = [(fits.case(fit), fits.setup(model), fit, fits.settings.seed) for fit in each]
+    for setup in fits.chosen(models):
+        each, numbers = (
+            fits.of(setup.name),
+            np.full((len(trials), len(_COLUMNS)), np.nan, np.float32),
+        )
+        todo = [(fits.case(fit), setup, fit, fits.settings.seed) for fit in each]
         found = Runner.of(jobs).run(Task("trajectories", _trajectory), todo, "Trajectories")
         for fit, own in zip(each, found, strict=True):
             numbers[fits.group(fit).rows] = own.reshape(len(own), -1)
         table = pd.concat([labels, pd.DataFrame(numbers, columns=_COLUMNS)], axis=1)
-        table.insert(len(fits.keys), "model", fits.setup(model).name)
+        table.insert(len(fits.keys), "model", setup.name)
         tables.append(table.iloc[order])
     return pd.concat(tables, ignore_index=True)
 

@@ -55,11 +55,6 @@ def writing_folder(path: PathLike, kind: str, version: int) -> Iterator[Path]:
         _replace_files(path, draft, manifest)
 
 
-def write_netcdf(tree: Any, path: Path) -> None:
-    """Write an xarray tree by way of memory: HDF5 crashes the process after a full disk."""
-    path.write_bytes(tree.to_netcdf(engine="h5netcdf"))
-
-
 def check_writable(path: PathLike) -> None:
     """Refuse a place where no folder can be written."""
     path = Path(path).expanduser().resolve()

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from weberfit.cli.data_options import print_notes, with_reading_options
+from weberfit.cli.data_options import read_if_given, with_reading_options
 from weberfit.cli.options import Jobs, OutFolder, Scheduler, Seed, assignments, option
-from weberfit.runtime.errors import WeberfitError
 
 
 @with_reading_options
@@ -99,19 +98,11 @@ def command(
 
 def _study(data: list[str] | None, reading: dict[str, Any]) -> Any:
     """The trials or saved fits that DATA names, if it names any."""
-    from weberfit.datasets.reading import read_trials
     from weberfit.runtime.store import MANIFEST
 
-    if data and not (len(data) == 1 and (Path(data[0]).expanduser() / MANIFEST).exists()):
-        trials = read_trials(data, **reading)
-        print_notes(trials)
-        return trials
-    if any(value is not None for value in reading.values()):
-        raise WeberfitError(
-            "Options for reading data need files of trials. Add them, or drop those."
-        )
-    if not data:
-        return None
+    if not (data and len(data) == 1 and (Path(data[0]).expanduser() / MANIFEST).exists()):
+        return read_if_given(data, reading, "DATA")
     from weberfit.fitting.saving import load
 
+    read_if_given(None, reading, "a file of trials")
     return load(data[0])

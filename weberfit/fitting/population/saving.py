@@ -8,8 +8,9 @@ from typing import Any
 import xarray as xr
 
 from weberfit.fitting.population.results import Population
+from weberfit.runtime.netcdf import through_memory
 from weberfit.runtime.spreadsheets import write_csv
-from weberfit.runtime.store import PathLike, open_folder, write_netcdf, writing_folder
+from weberfit.runtime.store import PathLike, open_folder, writing_folder
 
 KIND, FORMAT_VERSION = "a population", 1
 
@@ -31,7 +32,8 @@ def save(
                 write_csv(one.summary(), draft / f"population{suffix}.csv")
                 write_csv(one.groups(), draft / f"groups{suffix}.csv")
                 write_csv(one.individuals(), draft / f"individuals{suffix}.csv")
-                write_netcdf(_to_tree(one), draft / f"posterior{suffix}.nc")
+                with through_memory(draft / f"posterior{suffix}.nc") as buffer:
+                    _to_tree(one).to_netcdf(buffer, engine="h5netcdf")
         for name, write in extras.items():
             write(draft / name)
 
