@@ -11,6 +11,7 @@ from weberfit.analysis.refits import Refit, refit
 from weberfit.analysis.tables import by_columns
 from weberfit.fitting.priors import Prior
 from weberfit.fitting.results import Fits
+from weberfit.fitting.saving import opened
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.fitting.study import fit_setups
@@ -18,6 +19,7 @@ from weberfit.runtime.counts import check_count
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.running import Jobs
 from weberfit.runtime.seeds import generator
+from weberfit.runtime.store import PathLike
 from weberfit.simulators.distributions import base_name
 
 _COLUMNS = ("parameter", "fitted", "floor")
@@ -42,7 +44,7 @@ class Floor:
 
 
 def noise_free_floor(
-    fits: Fits,
+    fits: Fits | PathLike,
     model: str = "weber",
     *,
     players: str | None = None,
@@ -58,12 +60,13 @@ def noise_free_floor(
     switched off, which is the best account of them if they have no noise.
 
     Args:
-        fits: The study.
+        fits: The study, or its saved folder.
         model: The fitted model whose noise is in question.
         players: Another fitted model for the doubles to follow, such as `"exact+repeat"`.
         noise: The parameter that scales the noise.
         repeats: Doubles a person.
     """
+    fits = opened(fits)
     check_count("repeats", repeats, MOST_PLAYERS)
     setup, design = fits.setup(model), Design.of(fits.trials, seed)
     names = noise_parameters(setup, noise)

@@ -13,11 +13,13 @@ from weberfit.analysis.refits import refit
 from weberfit.analysis.tables import as_text, by_columns, parts
 from weberfit.datasets.behaviour import rate_terms
 from weberfit.fitting.results import Fits
+from weberfit.fitting.saving import opened
 from weberfit.fitting.single import Fit
 from weberfit.runtime.counts import check_count
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.running import Jobs
 from weberfit.runtime.seeds import generator
+from weberfit.runtime.store import PathLike
 
 PEOPLE, REFITTED, TRUE = "people", "simulated, refitted", "simulated, true"
 
@@ -79,7 +81,7 @@ class Performance:
 
 
 def performance_by_noise(
-    fits: Fits,
+    fits: Fits | PathLike,
     model: str = "weber",
     *,
     noise: str = "zeta",
@@ -97,13 +99,14 @@ def performance_by_noise(
     estimation has bent it.
 
     Args:
-        fits: The study.
+        fits: The study, or its saved folder.
         model: The fitted model.
         noise: Its parameter to bin by.
         bins: Of equal size; fewer are used if a bin would have under two people.
         repeats: Simulated players a person; by default enough for 400.
         matched: Let each player keep the noise of the person whose place it takes.
     """
+    fits = opened(fits)
     check_count("bins", bins, MOST_PLAYERS)
     check_count("repeats", 1 if repeats is None else repeats, MOST_PLAYERS)
     setup, people = fits.setup(model), fits.of(model)

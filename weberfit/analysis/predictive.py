@@ -15,6 +15,7 @@ from weberfit.analysis.measures import MEASURES, measure
 from weberfit.analysis.tables import as_text, by_columns, correlation, parts
 from weberfit.fitting.cases import Case, cut
 from weberfit.fitting.results import Fits, Settings
+from weberfit.fitting.saving import opened
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import INTERVAL, Fit
 from weberfit.fitting.trajectories import predicted_choices
@@ -22,6 +23,7 @@ from weberfit.runtime.counts import check_count
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.running import Jobs, Runner
 from weberfit.runtime.seeds import generator
+from weberfit.runtime.store import PathLike
 from weberfit.runtime.tasks import Task
 
 MOST_REPLAYS = 10_000
@@ -83,7 +85,7 @@ class Checks:
 
 
 def predictive_checks(
-    fits: Fits,
+    fits: Fits | PathLike,
     models: str | Sequence[str] | None = None,
     *,
     replays: int = 200,
@@ -96,13 +98,14 @@ def predictive_checks(
     """Replay each person's trials with draws from their posterior, and hold out each block.
 
     Args:
-        fits: The study.
+        fits: The study, or its saved folder.
         models: Which of its models to check; all by default.
         replays: Of each person under each model.
         one_step: Predict each choice from the person's own earlier trials, as is done anyway
             wherever the unchosen arm's rewards were not recorded.
         held_out: Whether to score each block given the others, which takes most of the time.
     """
+    fits = opened(fits)
     check_count("replays", replays, MOST_REPLAYS)
     each = [fit for setup in fits.chosen(models) for fit in fits.of(setup.model.name)]
     if not each:

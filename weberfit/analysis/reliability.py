@@ -12,8 +12,9 @@ from weberfit.datasets.names import condition_column
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing, quoted
 from weberfit.fitting import population
-from weberfit.fitting.population.sample import gather, model_name, opened
+from weberfit.fitting.population.sample import gather, model_name
 from weberfit.fitting.results import Fits
+from weberfit.fitting.saving import opened
 from weberfit.fitting.study import fit_setups
 from weberfit.runtime.errors import WeberfitError
 from weberfit.simulators.distributions import base_name

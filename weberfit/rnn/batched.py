@@ -12,10 +12,11 @@ from torch import Tensor, nn
 
 from weberfit.rnn.draws import Draws, draw_for_all, empty_draws, spreads_for, training_key
 from weberfit.rnn.games import Games, games_stream, training_games, update_size
-from weberfit.rnn.modules import seeded, tensors_of
+from weberfit.rnn.modules import seeded, tensors_of, torch_threads
 from weberfit.rnn.reinforce import loss, rmsprop_step, roll_out
 from weberfit.rnn.settings import Settings
 from weberfit.rnn.weights import Weights
+from weberfit.runtime.cores import worker_count
 from weberfit.runtime.digests import digest
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs import stop_signal
@@ -87,7 +88,8 @@ class Trainer:
         draws = empty_draws(settings.units, *size, len(self.agents))
         self._untouched = digest(self.form.network)
         update, games = None, [training_games(settings, it, done) for it in self.streams]
-        with GENERATOR_LOCK, _threads(self.threads), seeded(self.keys[0], self.device):
+        threads = self.threads or min(torch.get_num_threads(), worker_count(None))
+        with GENERATOR_LOCK, torch_threads(threads), seeded(self.keys[0], self.device):
             for generator, state in zip(self._generators, self._states, strict=False):
                 generator.set_state(torch.from_numpy(state))
             for stretches in zip(*games, strict=True):

@@ -67,7 +67,7 @@ def train(
         runner = replace(runner, jobs=1)  # The cores are torch's.
     lessons = [Lesson(recipe, it, _initial_weights(recipe, it, network), form) for it in numbers]
     task_of_lessons = LongTask("networks", learn, together=together)
-    results = runner.run(task_of_lessons, lessons, f"Training on {recipe.task}")
+    results = runner.run(task_of_lessons, lessons, f"Training on {task}")
     weights = stacked([result["weights"] for result in results])
     _refuse_divergence(weights, numbers)
     curves = np.stack([result["curve"] for result in results])

@@ -34,8 +34,8 @@ def command(
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
 ) -> None:
     """Estimate population means, spreads, group differences and covariates' effects."""
-    from weberfit.fitting.population.sample import opened
     from weberfit.fitting.population.saving import FILES, KIND
+    from weberfit.fitting.saving import opened
     from weberfit.runtime.store import check_folder
 
     check_folder(out, KIND, [*FILES, *["report.html"] * report])

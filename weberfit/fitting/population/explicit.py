@@ -14,9 +14,10 @@ from weberfit.fitting.population.design import make_design
 from weberfit.fitting.population.hierarchy import Hierarchy
 from weberfit.fitting.population.latent import MOST_PARAMETERS
 from weberfit.fitting.population.operations import Filtered, Latent
-from weberfit.fitting.population.sample import gather, model_name, opened
+from weberfit.fitting.population.sample import gather, model_name
 from weberfit.fitting.priors import SCORES, Space
 from weberfit.fitting.results import Fits
+from weberfit.fitting.saving import opened
 from weberfit.fitting.single import Fit
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.seeds import stream_key

@@ -11,7 +11,7 @@ import pandas as pd
 from weberfit.datasets.wording import listing, quoted
 from weberfit.fitting.priors import Prior, Priors
 from weberfit.fitting.results import Fits
-from weberfit.fitting.saving import load
+from weberfit.fitting.saving import opened
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.fitting.study import fit_setups
@@ -124,18 +124,6 @@ def with_repeat_freed(sample: Sample, jobs: int | None, label: str | None) -> Sa
         for name, one in sample.sets.items()
     }
     return _sample(sets, setup, [])
-
-
-def opened(fits: Any) -> Fits:
-    """Fits, from themselves or from their folder."""
-    if isinstance(fits, Fits):
-        return fits
-    if isinstance(fits, str) or hasattr(fits, "__fspath__"):
-        return load(fits)
-    raise WeberfitError(
-        "A population is fitted to what weberfit.fit returns, to its saved folder, or to a dict "
-        f"of those by name, not to a {type(fits).__name__}."
-    )
 
 
 def model_name(fits: Fits, model: Any) -> str:
