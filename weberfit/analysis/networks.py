@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from weberfit.analysis.floor import noise_free_floor
+from weberfit.analysis.fractions import best_performers, group_tables, weber_fits
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Trials
-from weberfit.fitting.comparison import compare_models
 from weberfit.fitting.results import Fits
 from weberfit.fitting.study import fit
 from weberfit.rnn.population import Population
@@ -22,9 +22,8 @@ if TYPE_CHECKING:
 
 OWN_TASK, PAPERS, YOKED = "own task", "paper protocol", "yoked"
 HUMANS = "humans"
-BEST = 50
 
-_PAPERS_TASK = "drifting-binary"
+PAPERS_TASK = "drifting-binary"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,9 +91,11 @@ def compare_networks(
     fits, members = {}, {}
     for key, trials in played.items():
         fits[key] = fit(trials, PAPER_MODELS, seed=seed, jobs=jobs)
-        members[key] = _members(fits[key], notes, seed, jobs)
-        if key[1] == HUMANS and len(best := _best(trials, notes)):
-            members[OWN_TASK, f"{HUMANS}, best {BEST}"] = members[key].loc[best]
+        floor = noise_free_floor(fits[key], seed=seed, jobs=jobs)
+        notes += floor.notes
+        members[key] = weber_fits(fits[key], floor)
+        if key[1] == HUMANS and len(best := best_performers(trials, notes)):
+            members[OWN_TASK, f"{HUMANS}, best {len(best)}"] = members[key].loc[best]
 
     contrasted, contrast = PAPERS if yoke is None else YOKED, None
     if people is not None:
@@ -106,11 +107,7 @@ def compare_networks(
         contrast = _contrast(sets, quick, seed, jobs)
         for each in filter(None, [contrast, contrast.with_repeat]):
             notes += [f"{note} (Population contrast, {each.model}.)" for note in each.notes]
-    keys = ["protocol", "group"]
-    table = pd.DataFrame(
-        [dict(zip(keys, k, strict=True)) | _figures(m) for k, m in members.items()]
-    )
-    participants = pd.concat(members, names=keys).reset_index()
+    table, participants = group_tables(members).values()
     if short := sum(one.status != "ok" for study in fits.values() for one in study.each):
         notes.append(f"Warning: {short} fits did not reach their precision; see the column all_ok.")
     return NetworkComparison(
@@ -138,57 +135,9 @@ def _play(
         if (quiet := population.knock_out()).perturbation != population.perturbation:
             groups[f"{name}, knocked out"] = quiet
     for name, population in groups.items():
-        yield (PAPERS, name), population.play(_PAPERS_TASK, games, seed=seed, jobs=jobs)
+        yield (PAPERS, name), population.play(PAPERS_TASK, games, seed=seed, jobs=jobs)
     for name, population in groups.items() if yoke is not None else ():
         yield (YOKED, name), population.play(yoke=yoke, seed=seed, jobs=jobs)
-
-
-def _best(people: Trials, notes: list[str]) -> list[str]:
-    if len(people.participants) <= BEST:
-        notes.append(f"There are no more than {BEST} people, so the best {BEST} are all of them.")
-        return []
-    behaviour = people.behaviour().set_index("participant")
-    measure = "mean_reward" if behaviour["excess_reward"].isna().any() else "excess_reward"
-    notes.append(f"The best {BEST} people are those with the highest {measure.replace('_', ' ')}.")
-    return list(behaviour[measure].nlargest(BEST).index)
-
-
-def _members(fits: Fits, notes: list[str], seed: int, jobs: int | None) -> pd.DataFrame:
-    """Each participant's evidences, Weber fit, and noise-free double's Weber fraction."""
-    summary = fits.summary().set_index("participant")
-    weber = summary[summary["model"] == "weber"]
-    floor = noise_free_floor(fits, seed=seed, jobs=jobs)
-    notes += floor.notes
-    return pd.DataFrame(
-        {
-            "n_trials": weber["n_trials"],
-            "all_ok": (summary["status"] == "ok").groupby("participant").all(),
-            **fits.log_evidence().add_prefix("log_evidence_"),
-            **weber.reindex(columns=["zeta_mean", "zeta_sd", "alpha_mean", "tau_mean"]),
-            "zeta_floor": floor.table.set_index("participant")["floor"],
-        },
-        index=weber.index,
-    )
-
-
-def _figures(members: pd.DataFrame) -> dict[str, Any]:
-    evidence = members[[f"log_evidence_{m}" for m in PAPER_MODELS]].set_axis(PAPER_MODELS, axis=1)
-    comparison = compare_models(evidence)
-    selection = comparison.table.set_index("model")
-    figures = {
-        "n": int(members["zeta_mean"].count()),
-        "n_trials": members["n_trials"].median(),
-        **selection["frequency"].add_prefix("frequency_"),
-        "winner": comparison.contests[None].winner or "none",
-        "protected_exceedance": selection["protected_exceedance"].max(),
-    }
-    for rival in "exact", "white":
-        lead = evidence["weber"] - evidence[rival]
-        figures |= {f"weber_minus_{rival}": lead.mean(), f"weber_minus_{rival}_se": lead.sem()}
-    for name, column in {"zeta": "zeta_mean", "floor": "zeta_floor", "alpha": "alpha_mean"}.items():
-        quartiles = members[column].quantile([0.5, 0.25, 0.75])
-        figures |= dict(zip([name, f"{name}_q1", f"{name}_q3"], quartiles, strict=True))
-    return figures | {"zeta_posterior_sd": members["zeta_sd"].median()}
 
 
 def _first_games(trials: Trials, seed: int, jobs: int | None) -> Fits:

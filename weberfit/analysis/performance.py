@@ -61,8 +61,7 @@ class Performance:
         """How much better moderate noise does than the least: bins 2 to 5 of 10, minus bin 1."""
         rows = []
         for labels, part in parts(self.players, [*self.by, "curve"]):
-            middle = part["bin"].between(2, max(part["bin"].max() // 2, 2))
-            least, moderate = (part.loc[them, "performance"] for them in (part["bin"] == 1, middle))
+            moderate, least = moderate_and_least(part)
             error = math.hypot(least.sem(), moderate.sem())
             rows.append(labels | {"rise": moderate.mean() - least.mean(), "rise_se": error})
         return pd.DataFrame(rows)
@@ -174,6 +173,12 @@ def performance_by_noise(
         bins = fewest // 2
         notes.append(f"With {fewest} people there are {bins} bins.")
     return Performance(_binned(table.dropna(), by, bins), name, measure, by, tuple(notes))
+
+
+def moderate_and_least(players: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """On one curve, the performances in bins 2 to 5 of 10, and those in bin 1."""
+    middle = players["bin"].between(2, max(players["bin"].max() // 2, 2))
+    return players.loc[middle, "performance"], players.loc[players["bin"] == 1, "performance"]
 
 
 def _binned(players: pd.DataFrame, by: list[str], bins: int) -> pd.DataFrame:

@@ -82,6 +82,16 @@ def with_reading_options(command: Command) -> Command:
     return _signed(run, [*_parameters(command, "reading"), *options.values()])
 
 
+def without_data(command: Command, data: str) -> Command:
+    """A command without its `reading` parameter, and without the option that names its data."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        command(reading={}, **arguments)
+
+    return _signed(run, [it for it in _parameters(command, "reading") if it.name != data])
+
+
 def reads_trials(command: Command) -> Command:
     """Replace a command's `trials` parameter with DATA... and the reading options."""
     return _reading(command, Data, inspect.Parameter.empty)

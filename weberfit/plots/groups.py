@@ -47,7 +47,7 @@ def mean_dots(
     ax, groups = axes(ax), list(_groups(table, by, looks))
     categories, width = pd.Index(table[x].unique()), 0.8 / len(groups)
     for number, (look, rows) in enumerate(groups):
-        shift = width * (number - (len(groups) - 1) / 2)
+        shift = 0 if by == x else width * (number - (len(groups) - 1) / 2)
         within = rows.groupby(x)[y]
         spread = 0.6 * width * ((within.cumcount() + 0.5) / within.transform("size") - 0.5)
         places = categories.get_indexer(rows[x]) + shift + spread
@@ -59,7 +59,7 @@ def mean_dots(
         ax.plot(places, value, **marks | look | {"linestyle": "", "zorder": 4})
     ax.set_xticks(range(len(categories)), map(plain, categories))
     ax.set_xlim(-0.5, len(categories) - 0.5)
-    return _labelled(ax, "", y, by)
+    return _labelled(ax, "", y, None if by == x else by)
 
 
 @styled

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
+from string import ascii_uppercase
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
@@ -88,6 +89,12 @@ def label_rows(ax: Axes, places: Any, labels: Sequence[str]) -> None:
     ax.set_yticks(places, labels)
     ax.set_ylim(max(places) + 0.6, min(places) - 0.6)
     ax.tick_params(axis="y", length=0)
+
+
+def lettered(axes: Sequence[Axes], *titles: str) -> None:
+    """Title the panels of one figure A, B, C and so on."""
+    for ax, letter, title in zip(axes, ascii_uppercase, titles, strict=False):
+        ax.set_title(f"{letter}  {title}")
 
 
 def legend_above(ax: Axes) -> None:

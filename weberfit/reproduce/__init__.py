@@ -3,5 +3,11 @@
 from weberfit.runtime.lazy import lazy_names
 
 __getattr__, __dir__, __all__ = lazy_names(
-    __name__, {"controller": "controller_paper", "weber_fractions": "fractions"}
+    __name__,
+    {
+        "Reproduction": "results",
+        "controller": "controller",
+        "figure": "figures",
+        "weber_fractions": "fractions",
+    },
 )

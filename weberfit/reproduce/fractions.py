@@ -4,22 +4,17 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from weberfit.analysis.networks import comparable_trials, compare_networks
-from weberfit.datasets.downloads import DownloadError
-from weberfit.datasets.reading import dataset_name, read_trials
-from weberfit.datasets.trials import Trials
 from weberfit.reproduce.fractions_results import FILES, KIND, NOISY, RESTLESS, WeberFractions
+from weberfit.reproduce.people import a_few, read_people
 from weberfit.rnn.extra import require_extra
 from weberfit.rnn.training import train
-from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.store import PathLike, check_folder
 
 _NOISE = 0.5
 _TRAINING_TASKS = {NOISY: "bandit", RESTLESS: "drifting"}
 _FULL, _QUICK = {"agents": 50, "updates": 50_000}, {"agents": 4, "updates": 20_000}
-_QUICK_PEOPLE, _QUICK_GAMES, _GAMES = 8, 1, 5
+_QUICK_GAMES, _GAMES = 1, 5
 
 
 def weber_fractions(
@@ -49,14 +44,12 @@ def weber_fractions(
         check_folder(out, KIND, FILES)
         networks = networks or Path(out) / "networks"
     notes: list[str] = []
-    people = _people(humans, {k: v for k, v in (reading or {}).items() if v is not None}, notes)
+    people = read_people(humans, reading, notes, "The only human figures are the published ones.")
     for note in notes:
         tell(note)
     if people is not None:
         people = comparable_trials(people, notes)
-        if quick and len(groups := people.groups()) > _QUICK_PEOPLE:
-            few = np.linspace(0, len(groups) - 1, _QUICK_PEOPLE).astype(int)
-            people = people.take(np.concatenate([groups[place].rows for place in few]))
+        people = a_few(people) if quick else people
 
     size: dict[str, Any] = _QUICK if quick else _FULL
     tell(f"Training 2 x {size['agents']} networks, then fitting.")
@@ -72,23 +65,3 @@ def weber_fractions(
     if out is not None:
         result.save(out)
     return result
-
-
-def _people(humans: Any, reading: dict[str, Any], notes: list[str]) -> Trials | None:
-    alone = "The only human figures are the published ones."
-    if humans is None:
-        if reading:
-            raise WeberfitError("There are no people's data to read. Drop the options for reading.")
-        notes.append(f"No people's data were given. {alone}")
-        return None
-    named = dataset_name(humans if isinstance(humans, list) else [humans])
-    try:
-        trials = read_trials(humans, **reading)
-    except WeberfitError as error:
-        # The user's own files and options are theirs to mend, before minutes are spent.
-        if not named or (reading and not isinstance(error, DownloadError)):
-            raise
-        notes.append(f"Warning: the {named} data could not be had. {alone}\n{error}")
-        return None
-    notes += trials.notes
-    return trials

@@ -8,6 +8,8 @@ import pandas as pd
 from weberfit.analysis.networks import PAPERS, NetworkComparison
 from weberfit.report.cautions import cautions
 from weberfit.report.page import Block, Bullets, Caution, Lead, Page, Picture, Section, Table
+from weberfit.reproduce.paper.fitted import quartiles, with_error
+from weberfit.reproduce.paper.published import PUBLISHED
 from weberfit.reproduce.results import write_figure, write_tables
 from weberfit.rnn.population import Population
 from weberfit.runtime.store import PathLike, writing_folder
@@ -19,17 +21,6 @@ FILES = (
     *("weber-fractions.png", "weber-fractions.pdf", "report.html"),
 )
 NOISY, RESTLESS = "noisy", "restless-trained"
-
-# Findling & Wyart (2024), Science Advances, doi 10.1126/sciadv.adl3931.
-PUBLISHED = pd.DataFrame(
-    [
-        ("published", NOISY, 50, "weber", 0.20, 0.18, 0.23),
-        ("published", "Prolific", 198, "weber", 0.37, 0.21, 0.52),
-        ("published", "Prolific, best 50", 50, None, 0.27, 0.19, 0.45),
-        ("published", "laboratory", 29, None, 0.25, 0.19, 0.34),
-    ],
-    columns=["protocol", "group", "n", "winner", "zeta", "zeta_q1", "zeta_q3"],
-)
 
 _SMOKE = (
     "This was a smoke run, with a few briefly trained networks, one game each and a few people. "
@@ -94,10 +85,10 @@ class WeberFractions:
         winner = "no model" if ours["winner"] == "none" else f"the {ours['winner']} model"
         return (
             f"{'Reproduced' if holds else 'Not reproduced'} under our reading of the paper. Its "
-            f"networks have a Weber fraction of {_quartiles(ours, 'zeta')}, and {winner} wins "
+            f"networks have a Weber fraction of {quartiles(ours, 'zeta')}, and {winner} wins "
             f"(weber minus white: {ours['weber_minus_white']:+.1f} nats an agent). Published: "
-            f"{_quartiles(theirs, 'zeta')}, and the weber model wins. With their noise knocked "
-            f"out, ours have {_quartiles(quiet, 'zeta')}."
+            f"{quartiles(theirs, 'zeta')}, and the weber model wins. With their noise knocked "
+            f"out, ours have {quartiles(quiet, 'zeta')}."
         )
 
     def page(self) -> Page:
@@ -179,7 +170,7 @@ class WeberFractions:
             {
                 **{name: row[name] for name in ("protocol", "group", "n")},
                 "trials": _number(row["n_trials"], ".0f"),
-                "zeta": _quartiles(row, "zeta"),
+                "zeta": quartiles(row, "zeta"),
                 "SD": _number(row["zeta_posterior_sd"]),
                 "floor": _number(row["floor"]),
                 "alpha": _number(row["alpha"]),
@@ -194,9 +185,8 @@ class WeberFractions:
                 **{name: row[name] for name in ("protocol", "group")},
                 **{model: _number(row[f"frequency_{model}"]) for model in PAPER_MODELS},
                 **{
-                    f"weber - {rival}": f"{row[lead]:+.1f} ± {row[f'{lead}_se']:.1f}"
+                    f"weber - {rival}": with_error(row, f"weber_minus_{rival}")
                     for rival in ("exact", "white")
-                    for lead in [f"weber_minus_{rival}"]
                 },
             }
             for _, row in self.comparison.table.iterrows()
@@ -205,7 +195,3 @@ class WeberFractions:
 
 def _number(value: float, specification: str = ".2f") -> str:
     return "" if pd.isna(value) else format(value, specification)
-
-
-def _quartiles(row: pd.Series, name: str) -> str:
-    return f"{row[name]:.2f} [{row[f'{name}_q1']:.2f}, {row[f'{name}_q3']:.2f}]"

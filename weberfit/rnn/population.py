@@ -83,10 +83,18 @@ class Population:
         """A torch module with a copy of the weights of the agent that has this number."""
         from weberfit.rnn.modules import build
 
-        if agent not in self.agents:
-            raise WeberfitError(f"There is no agent {agent!r}; the first is {self.agents[0]}.")
-        weights = member(self.weights, self.agents.index(agent))
-        return build(self.network, self.settings, self.perturbation, weights).eval()
+        return build(self.network, self.settings, self.perturbation, self._weights_of(agent)).eval()
+
+    def log_odds(self, agent: int, activity: np.ndarray) -> np.ndarray:
+        """Project (rows, units) of activity on an agent's decision axis, for action 1."""
+        if self.network is None:
+            logits = activity @ self._weights_of(agent)["output"]
+        else:
+            import torch
+
+            module: Any = self.module(agent)
+            logits = module.readout(torch.tensor(activity, dtype=torch.float32)).detach().numpy()
+        return logits[:, 1] - logits[:, 0]
 
     def play(
         self,
@@ -146,6 +154,11 @@ class Population:
         from weberfit.rnn.saving import save
 
         save(self, folder)
+
+    def _weights_of(self, agent: int) -> Weights:
+        if agent not in self.agents:
+            raise WeberfitError(f"There is no agent {agent!r}; the first is {self.agents[0]}.")
+        return member(self.weights, self.agents.index(agent))
 
     def __len__(self) -> int:
         return len(self.agents)

@@ -5,16 +5,55 @@ from typing import Annotated, Any
 
 import typer
 
-from weberfit.cli.data_options import with_reading_options
+from weberfit.cli.data_options import with_reading_options, without_data
 from weberfit.cli.options import Jobs, OutFolder, Seed
+from weberfit.reproduce.names import ALL, FIGURES, HUMANS
 
 command = typer.Typer(help="Make a published result again, and compare.", no_args_is_help=True)
 
 Quick = Annotated[bool, typer.Option("--quick", help="A smoke run, not to be quoted.")]
-Networks = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Keep and reuse trained networks here.  [default: in --out]"),
+Humans = Annotated[
+    list[str] | None,
+    typer.Option(metavar="DATA", help="Trials, a dataset's name, or none.  [default: prolific]"),
 ]
+
+
+def _networks(default: str) -> Any:
+    help = f"Keep and reuse trained networks here.  [default: {default}]"
+    return typer.Option(metavar="DIR", help=help)
+
+
+def _people(humans: list[str] | None) -> Any:
+    return None if humans == ["none"] else humans or "prolific"
+
+
+def _add_figure(name: str, help: str) -> None:
+    def run(
+        out: OutFolder,
+        quick: Quick = False,
+        networks: Annotated[Path | None, _networks("in your cache")] = None,
+        seed: Seed = 0,
+        jobs: Jobs = None,
+        *,
+        reading: dict[str, Any],
+        humans: Humans = None,
+    ) -> None:
+        from weberfit.reproduce.figures import figure
+
+        options: dict[str, Any] = {"quick": quick, "networks": networks, "seed": seed, "jobs": jobs}
+        found = figure(
+            name, out, humans=_people(humans), reading=reading, tell=typer.echo, **options
+        )
+        typer.echo(f"\n{found}")
+
+    about_people = name in (HUMANS, ALL)
+    command.command(name, help=help)(
+        with_reading_options(run) if about_people else without_data(run, "humans")
+    )
+
+
+for _name, _help in (FIGURES | {ALL: "All seven figures of Findling & Wyart (2024)."}).items():
+    _add_figure(_name, _help)
 
 
 @command.command()
@@ -22,23 +61,17 @@ Networks = Annotated[
 def weber_fractions(
     out: OutFolder,
     reading: dict[str, Any],
-    humans: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="DATA", help="Trials, a dataset's name, or none.  [default: prolific]"
-        ),
-    ] = None,
+    humans: Humans = None,
     quick: Quick = False,
-    networks: Networks = None,
+    networks: Annotated[Path | None, _networks("in --out")] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
     """Noisy networks' Weber fractions beside people's and the paper's."""
     from weberfit import reproduce
 
-    people = None if humans == ["none"] else humans or "prolific"
     options = {"quick": quick, "reading": reading, "networks": networks, "seed": seed, "jobs": jobs}
-    found = reproduce.weber_fractions(people, out, tell=typer.echo, **options)
+    found = reproduce.weber_fractions(_people(humans), out, tell=typer.echo, **options)
     typer.echo(f"\n{found}\n\nSaved in {out}; open {out / 'report.html'}.")
 
 

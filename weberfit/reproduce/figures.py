@@ -1,0 +1,85 @@
+"""Running the figures of Findling & Wyart (2024), one or all."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from weberfit.reproduce.names import ALL, FIGURES, HUMANS
+from weberfit.reproduce.paper.bench import FULL, QUICK, SOURCE, Bench
+from weberfit.reproduce.people import a_few, read_people
+from weberfit.reproduce.results import Reproduction, check_out
+from weberfit.rnn.extra import require_extra
+from weberfit.runtime.compiling import cache_folder
+from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.jobs import worker_count
+from weberfit.runtime.store import PathLike
+
+
+def figure(
+    name: str,
+    out: PathLike | None = None,
+    *,
+    quick: bool = False,
+    humans: Any = "prolific",
+    reading: Mapping[str, Any] | None = None,
+    networks: PathLike | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    tell: Callable[[str], Any] = print,
+) -> Reproduction:
+    """Make one of the paper's figures again, and test its claims.
+
+    Args:
+        name: weather, weather-activity, reversal, volatility, noise-structure, humans,
+            regularisers, or all.
+        out: Each figure's files go into a folder of its name in here.
+        quick: A smoke run, with a few briefly trained networks and no verdicts.
+        humans: For `humans`, anything that `read_trials` takes. If a named dataset cannot be
+            had, `all` goes on without that figure and says so.
+        reading: Keywords for `read_trials`.
+        networks: Where trained networks and their fits are kept for all figures and later runs;
+            by default in the user's cache.
+        tell: Takes the messages on the way.
+    """
+    if name not in (*FIGURES, ALL):
+        raise WeberfitError(
+            f"There is no figure {name!r}. Choose from {', '.join(FIGURES)}, {ALL}."
+        )
+    names = list(FIGURES) if name == ALL else [name]
+    if name != HUMANS:
+        require_extra()
+    worker_count(jobs)
+    for each in {name, *names}:
+        check_out(out, each)
+    notes: list[str] = []
+    extras: dict[str, tuple[Any, ...]] = {}
+    if HUMANS in names:
+        otherwise = f"The figure {HUMANS} is left out." if name == ALL else None
+        if (people := read_people(humans, reading, notes, otherwise)) is None:
+            names.remove(HUMANS)
+        else:
+            extras[HUMANS] = a_few(people) if quick else people, notes
+        tell("\n".join(notes))
+    bench = Bench(QUICK if quick else FULL, networks or cache_folder() / "networks", seed, jobs)
+    if name != HUMANS:
+        tell(f"Networks are kept in {bench.keep}.")
+
+    def finish(found: Reproduction) -> Reproduction:
+        found = replace(found, quick=quick)
+        if out is not None:
+            tell(f"Saved {found.name}; open {found.save(out) / 'report.html'}.")
+        return found
+
+    made = []
+    for each in names:
+        module = import_module(f"weberfit.reproduce.paper.{each.replace('-', '_')}")
+        made.append(finish(module.reproduce(bench, *extras.get(each, ()))))
+    if name != ALL:
+        return made[0]
+    claims = [claim for it in made for claim in it.claims]
+    pictures = {stem: picture for it in made for stem, picture in it.pictures.items()}
+    notes.append("Each figure's own folder holds its numbers, its controls and how it was made.")
+    notes += [note for it in made for note in it.notes if note.startswith("Warning:")]
+    title = "Computation noise and zero-shot adaptation"
+    return finish(Reproduction(ALL, title, SOURCE, claims, pictures, {}, notes=notes))

@@ -1,0 +1,1 @@
+"""Findling & Wyart (2024), one module for each figure."""

@@ -1,0 +1,149 @@
+"""What the paper says of the other regularisers, and of training on sequences."""
+
+import pandas as pd
+
+from weberfit.analysis.estimates import Estimate, difference, mean, paired_difference
+from weberfit.reproduce.claims import Claim, above, below, near
+from weberfit.reproduce.paper.bench import (
+    ACCURACY_TOLERANCE,
+    EXACT,
+    KNOCKED_OUT,
+    NOISY,
+    TESTED_AS_TRAINED,
+    pick,
+)
+
+NAMES = {
+    "noise": "computation noise",
+    "dropout": "dropout",
+    "input_noise": "input noise",
+    "entropy": "entropy",
+    "l1": "L1",
+}
+_OTHERS = list(NAMES)[1:]
+
+
+def claims(tables: dict[str, pd.DataFrame]) -> list[Claim]:
+    """From the tables of `regularisers.reproduce`."""
+    chosen = tables["chosen"].set_index(["task", "regulariser"])["strength"]
+    weather, bandit = (_Sweeps(tables[f"{it}_sweeps"], chosen[it]) for it in ("weather", "bandit"))
+    volatile = {
+        name: pick(
+            tables["volatility"],
+            "accuracy",
+            regulariser=name,
+            group=TESTED_AS_TRAINED,
+            task="volatile",
+        )
+        for name in NAMES
+    }
+    useless = below(ACCURACY_TOLERANCE)
+    return [
+        Claim(
+            "S1",
+            "Dropout networks combine five cues",
+            "accuracy",
+            mean(weather.of("dropout")),
+            near(0.847, ACCURACY_TOLERANCE),
+            "0.847",
+        ),
+        Claim(
+            "S1", "Input noise helps too", "accuracy - exact", weather.gain("input_noise"), above()
+        ),
+        Claim("S1", "Entropy does not", "accuracy - exact", weather.gain("entropy"), useless),
+        Claim("S1", "Nor does L1", "accuracy - exact", weather.gain("l1"), useless),
+        *(
+            Claim(
+                "S1",
+                f"Computation noise beats {NAMES[name]}",
+                "difference in accuracy",
+                difference(weather.of("noise"), weather.of(name)),
+                above(),
+                "t(98) = 17.6" * (name == "dropout"),
+            )
+            for name in _OTHERS
+        ),
+        *(
+            Claim(
+                "S1",
+                f"Knocking {NAMES[name]} out helps",
+                "knocked out - with it",
+                weather.knock_out(name),
+                above(),
+            )
+            for name in ("dropout", "input_noise")
+        ),
+        Claim(
+            "S4",
+            "Dropout helps with a reversal",
+            "accuracy - exact",
+            bandit.gain("dropout"),
+            above(),
+        ),
+        Claim("S4", "Entropy does not", "accuracy - exact", bandit.gain("entropy"), useless),
+        Claim(
+            "S4",
+            "Knocking dropout out helps",
+            "knocked out - with it",
+            bandit.knock_out("dropout"),
+            above(),
+        ),
+        Claim(
+            "S1, S4",
+            "Weather wants more dropout",
+            "accuracy, 0.8 - 0.5",
+            difference(weather.of("dropout"), weather.of("dropout", 0.5)),
+            above(),
+        ),
+        Claim(
+            "S1, S4",
+            "The reversal wants less",
+            "accuracy, 0.5 - 0.8",
+            difference(bandit.of("dropout"), bandit.of("dropout", 0.8)),
+            above(),
+        ),
+        *(
+            Claim(
+                "S5",
+                f"Under volatility, computation noise beats {NAMES[name]}",
+                "difference in accuracy",
+                difference(volatile["noise"], volatile[name]),
+                above(),
+            )
+            for name in _OTHERS
+        ),
+        *(_slower(tables["training_speeds"], group) for group in (NOISY, EXACT)),
+    ]
+
+
+class _Sweeps:
+    """One task's accuracies on the new test, by default at each regulariser's chosen strength."""
+
+    def __init__(self, scores: pd.DataFrame, chosen: pd.Series) -> None:
+        self.scores, self.chosen = scores, chosen
+
+    def of(
+        self, name: str, strength: float | None = None, group: str = TESTED_AS_TRAINED
+    ) -> pd.Series:
+        strength = self.chosen[name] if strength is None else strength
+        return pick(self.scores, "accuracy", regulariser=name, strength=strength, group=group)
+
+    def gain(self, name: str) -> Estimate:
+        return difference(self.of(name), self.of(name, 0))
+
+    def knock_out(self, name: str) -> Estimate:
+        return paired_difference(self.of(name, group=KNOCKED_OUT), self.of(name))
+
+
+def _slower(speeds: pd.DataFrame, group: str) -> Claim:
+    updates = (
+        pick(speeds, "updates", group=group, trained_on=it) for it in ("sequences", "single cues")
+    )
+    said = f"Training on sequences is slower for {group} networks"
+    return Claim(
+        "S8",
+        said,
+        "extra updates to come 90% of the way to the ideal",
+        difference(*updates),
+        above(),
+    )
