@@ -56,7 +56,15 @@ def test_switching_bandits(name, best, length, switches):
     assert task.rewards[task.means < 0.5].mean() == pytest.approx(1 - best, abs=0.005)
 
 
-@pytest.mark.parametrize("name", ["restless-binary", "drifting-binary"])
+def test_random_switches_are_equally_likely_on_every_trial():
+    better = draw("volatile-random").means.argmax(axis=-1)
+    switches = np.diff(better).astype(bool)
+    assert better[:, 0].mean() == pytest.approx(0.5, abs=0.05)
+    assert switches.mean() == pytest.approx(1 / 25, rel=0.05)
+    assert stats.chisquare(switches.sum(axis=0)).pvalue > 0.001
+
+
+@pytest.mark.parametrize("name", ["restless-binary", "drifting-binary", "volatile-random"])
 def test_binary_rewards_come_with_the_drifting_probability(name):
     task = draw(name)
     assert set(np.unique(task.rewards)) == {0, 1}

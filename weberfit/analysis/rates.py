@@ -1,6 +1,7 @@
 """The exact model's maximum-likelihood learning rate (Findling & Wyart 2024, Fig. 5C)."""
 
 import math
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Group
 from weberfit.fitting.likelihood import Likelihood
 from weberfit.runtime.compiling import inlined, lean_kernel
+from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs import run_jobs
 from weberfit.runtime.lanes import WIDTH, Floats, floats, lane_array, load, store, where
 from weberfit.runtime.vector_maths import exp, log, logistic
@@ -17,22 +19,22 @@ from weberfit.simulators.family import model
 from weberfit.simulators.plans import FIELDS, log_odds, noisy_update, write_plan
 from weberfit.simulators.rules import START_VALUE
 
-# Without an upper bound, a game with no surprising choice has no maximum.
-BETA_RANGE = 0.01, 100.0
-
-_LOG_LOW, _LOG_HIGH = map(math.log, BETA_RANGE)
+_LEAST_BETA = 0.01
 _ZOOMS, _HALVINGS = 4, 16
 
 
 def learning_rates(
-    trials: Any, *, each_block: bool = False, jobs: int | None = None
+    trials: Any, *, each_block: bool = False, most_beta: float = 100, jobs: int | None = None
 ) -> pd.DataFrame:
     """Fit `exact` by maximum likelihood, to each participant or to each of their blocks.
 
-    Returns participant, block (with `each_block`), alpha, beta (1 / tau, from 0.01 to 100) and
-    log_likelihood. One block's estimate is biased by an amount that depends on the task, so
-    compare tasks only beside simulated learners whose rate is fixed.
+    Returns participant, block (with `each_block`), alpha, beta (1 / tau) and log_likelihood.
+    A block with no surprising choice has no maximum unless beta is bounded, and its alpha then
+    depends on `most_beta`. One block's estimate is also biased by an amount that depends on the
+    task, so compare tasks only beside simulated learners whose rate is fixed.
     """
+    if not (isinstance(most_beta, Real) and _LEAST_BETA < most_beta <= 1e6):
+        raise WeberfitError(f"most_beta must be above 0.01 and at most 1e6, not {most_beta!r}.")
     trials, exact = read_trials(trials), model("exact")
     arrays, blocks = trials.arrays, trials.table["block"].to_numpy()
 
@@ -44,7 +46,7 @@ def learning_rates(
         parameters = likelihood.layout.spread(np.ones((WIDTH, len(likelihood.layout.names))))
         learners = exact.planner, parameters, exact.new_memory(), exact.fields.index("alpha")
         room = lane_array(len(steps), FIELDS), lane_array(len(steps)), lane_array(2)
-        _maximise(*learners, steps, np.append(starts, len(steps)), *room, found)
+        _maximise(*learners, steps, np.append(starts, len(steps)), float(most_beta), *room, found)
         found[found[:, 2] == 0] = np.nan  # no free choice
         labels = {"block": blocks[likelihood.rows[starts]]} if each_block else {}
         numbers = dict(zip(["alpha", "beta", "log_likelihood"], found.T, strict=True))
@@ -70,9 +72,9 @@ def _write_margins(trials: np.ndarray, plan: np.ndarray, margins: np.ndarray) ->
 
 
 @inlined
-def _best_beta(margins: np.ndarray, scored: int) -> Floats:
+def _best_beta(margins: np.ndarray, scored: int, most: float) -> Floats:
     """The log likelihood is concave in beta, so bisect on the sign of its slope."""
-    log_beta, reach = floats((_LOG_LOW + _LOG_HIGH) / 2), (_LOG_HIGH - _LOG_LOW) / 2
+    log_beta, reach = floats(math.log(most * _LEAST_BETA) / 2), math.log(most / _LEAST_BETA) / 2
     for _ in range(_HALVINGS):
         beta, slope = exp(log_beta), floats(0)
         for t in range(scored):
@@ -90,6 +92,7 @@ def _maximise(
     alpha: int,
     trials: np.ndarray,
     edges: np.ndarray,
+    most_beta: float,
     plan: np.ndarray,
     margins: np.ndarray,
     lanes: np.ndarray,
@@ -104,7 +107,7 @@ def _maximise(
                 parameters[lane, 0, alpha] = (low + lane * step) ** 2
             write_plan(planner, parameters, memory, own, plan)
             scored = _write_margins(own, plan, margins)
-            beta = _best_beta(margins, scored)
+            beta = _best_beta(margins, scored, most_beta)
             store(beta, lanes, 0)
             for t in range(scored):
                 odds = beta * load(margins, t)

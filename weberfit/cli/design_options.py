@@ -8,7 +8,7 @@ from weberfit.cli.data_options import read_if_given
 
 _TASKS = (
     "restless (the default), restless-binary, drifting, drifting-binary, training, reversal, "
-    "stable or volatile."
+    "stable, volatile or volatile-random."
 )
 
 Blocks = Annotated[int | None, typer.Option(metavar="N", help="Blocks each.  [default: 2]")]

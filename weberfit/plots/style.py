@@ -97,6 +97,18 @@ def lettered(axes: Sequence[Axes], *titles: str) -> None:
         ax.set_title(f"{letter}  {title}")
 
 
+def one_legend_below(axes: Sequence[Axes]) -> None:
+    """Replace the panels' legends with one for the whole figure."""
+    entries: dict[str, Any] = {}
+    for ax in axes:
+        if (legend := ax.get_legend()) is not None:
+            entries |= {
+                label: it for it, label in zip(*ax.get_legend_handles_labels(), strict=True)
+            }
+            legend.remove()
+    axes[0].figure.legend(entries.values(), entries, loc="outside lower center", ncols=len(entries))
+
+
 def legend_above(ax: Axes) -> None:
     """A legend that covers no data."""
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0, handletextpad=0.2)

@@ -68,7 +68,9 @@ def figure(
     def finish(found: Reproduction) -> Reproduction:
         found = replace(found, quick=quick)
         if out is not None:
-            tell(f"Saved {found.name}; open {found.save(out) / 'report.html'}.")
+            found.save(out)
+        if found.name != name:
+            tell(f"Made {found.name}.")
         return found
 
     made = []

@@ -118,7 +118,7 @@ def simulate(
         blocks: Blocks a participant; 2.
         trials: Trials a block; the task's usual length (72 for `restless`).
         task: `restless` (the default), `drifting`, either with `-binary`, `training`, `reversal`,
-            `stable` or `volatile`.
+            `stable`, `volatile` or `volatile-random`.
         feedback: `partial` (the default) or `complete`.
         schedule: Trials to replay in place of a task, with their rewards, feedback, forced
             and missed trials. Learners take its participants' places in turn.

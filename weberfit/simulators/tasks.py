@@ -71,6 +71,12 @@ def _switching(
     return _binary(by_first_better_arm[rng.integers(2, size=games)], rng)
 
 
+def _switching_at_random(games: int, trials: int, rng: np.random.Generator) -> Schedule:
+    """As often as the volatile bandit on average, but at no time that could be learnt."""
+    switches = rng.random((games, trials), np.float32) < np.r_[0.5, np.full(trials - 1, 1 / 25)]
+    return _binary(_opposed(np.where(np.logical_xor.accumulate(switches, 1), 0.2, 0.8)), rng)
+
+
 def _restless(binary: bool, games: int, trials: int, rng: np.random.Generator) -> Schedule:
     """Each arm's mode drifts on its own, and rewards are drawn around it (Findling et al. 2019)."""
     modes, draws = np.empty((2, games, trials, 2), np.float32)
@@ -171,6 +177,7 @@ TASKS = {
     "reversal": Task(partial(_switching, 0.95, lambda trials: (trials + 1) // 2), 50),
     "stable": Task(partial(_switching, 0.8, lambda trials: trials), 100),
     "volatile": Task(partial(_switching, 0.8, lambda trials: 25), 100),
+    "volatile-random": Task(_switching_at_random, 100),
     "drifting": Task(partial(_drifting, False), 200),
     "drifting-binary": Task(partial(_drifting, True), 200),
 }

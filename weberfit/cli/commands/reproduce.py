@@ -44,7 +44,7 @@ def _add_figure(name: str, help: str) -> None:
         found = figure(
             name, out, humans=_people(humans), reading=reading, tell=typer.echo, **options
         )
-        typer.echo(f"\n{found}")
+        typer.echo(f"\n{found}\n\nSaved in {out / name}; open {out / name / 'report.html'}.")
 
     about_people = name in (HUMANS, ALL)
     command.command(name, help=help)(

@@ -33,7 +33,7 @@ BANDS = "Lines are means over agents, and bands and bars their 95% intervals."
 ACCURACY_TOLERANCE = 0.02
 
 # The paper's noise, and the levels around it.
-NOISE = {"weather": 1.0, "bandit": 0.5, "volatile": 0.5, "drifting": 0.5}
+NOISE = {"weather": 1.0, "bandit": 0.5}
 NOISE_SWEEP = {
     "weather": (0, 0.25, 0.5, 1, 1.5, 2),
     "bandit": (0, 0.125, 0.25, 0.5, 0.75, 1, 1.5, 2),
@@ -51,9 +51,10 @@ class Size:
     games: int = 100
     fitted_games: int = 5
     forecasts: int = 4000
+    players_a_person: int | None = None
 
 
-FULL, QUICK = Size(), Size(3, 3, 8000, 1500, 20, 1, 500)
+FULL, QUICK = Size(), Size(3, 3, 8000, 1500, 20, 1, 500, 1)
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,12 @@ class Bench:
 
     def noisy(self, task: str, headline: bool = True) -> Population:
         """Trained with the paper's noise."""
-        return self.train(task, headline, noise=NOISE[task])
+        return self.train(task, headline, noise=NOISE.get(task, NOISE["bandit"]))
 
-    def groups(self, task: str) -> dict[str, Population]:
+    def groups(self, task: str, headline: bool = True) -> dict[str, Population]:
         """The noisy networks, the same with their noise knocked out, and the exact ones."""
-        noisy = self.noisy(task)
-        return {NOISY: noisy, KNOCKED_OUT: noisy.knock_out(), EXACT: self.train(task)}
+        noisy = self.noisy(task, headline)
+        return {NOISY: noisy, KNOCKED_OUT: noisy.knock_out(), EXACT: self.train(task, headline)}
 
     def noise_sweep(self, task: str) -> dict[float, Population]:
         """A population for each level of noise."""

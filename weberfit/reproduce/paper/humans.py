@@ -24,7 +24,7 @@ from weberfit.plots.style import INK, lettered, panels, styled
 from weberfit.report.page import Picture, Table
 from weberfit.reproduce.claims import Claim, above, below
 from weberfit.reproduce.paper import fitted
-from weberfit.reproduce.paper.bench import QUICK, SOURCE, Bench
+from weberfit.reproduce.paper.bench import SOURCE, Bench
 from weberfit.reproduce.paper.published import PUBLISHED
 from weberfit.reproduce.results import Reproduction
 from weberfit.simulators.family import PAPER_MODELS
@@ -36,7 +36,7 @@ def reproduce(bench: Bench, people: Trials, reading_notes: Sequence[str]) -> Rep
     """The model comparison, Weber fractions with their floor, and earnings by decile of noise."""
     notes = list(reading_notes)
     fits = bench.fit(people, PAPER_MODELS)
-    repeats = 1 if bench.size == QUICK else None
+    repeats = bench.size.players_a_person
     performance = performance_by_noise(fits, repeats=repeats, seed=bench.seed, jobs=bench.jobs)
     floor = noise_free_floor(fits, seed=bench.seed, jobs=bench.jobs)
     groups = {"everyone": weber_fits(fits, floor)}

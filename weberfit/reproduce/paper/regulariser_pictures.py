@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from weberfit.plots.groups import mean_curves, mean_dots
-from weberfit.plots.style import BLUE, INK, VERMILION, lettered, panels, styled
+from weberfit.plots.style import BLUE, INK, VERMILION, lettered, one_legend_below, panels, styled
 from weberfit.report.page import Picture
 from weberfit.reproduce.paper.bench import BANDS, EXACT, LOOKS, NOISY
 from weberfit.reproduce.paper.regulariser_claims import NAMES
@@ -42,9 +42,10 @@ def pictures(tables: dict[str, pd.DataFrame]) -> dict[str, Picture]:
 @styled
 def _grid(tables: dict[str, pd.DataFrame], task: str) -> Axes:
     chosen = tables["chosen"].set_index(["task", "regulariser"])["strength"][task]
-    axes = iter(panels(len(NAMES) * len(_ROWS[task]), len(NAMES), (2.1, 2.1)))
+    axes = panels(len(NAMES) * len(_ROWS[task]), len(NAMES), (2.1, 2.1))
+    unused = iter(axes)
     for source, x, y, x_label, y_label in _ROWS[task]:
-        table, row = tables[source], [next(axes) for _ in NAMES]
+        table, row = tables[source], [next(unused) for _ in NAMES]
         for ax, (name, title) in zip(row, NAMES.items(), strict=True):
             rows = table[table["regulariser"].isin([name, "none"])]
             if x == "strength":
@@ -59,18 +60,11 @@ def _grid(tables: dict[str, pd.DataFrame], task: str) -> Axes:
                 ax.set_title(title)
             (mean_dots if x == "task" else mean_curves)(rows, x, y, "group", ax, _LOOKS)
             ax.set(xlabel=x_label, ylabel=y_label * (ax is row[0]))
-            ax.get_legend().remove()
         limits = [ax.get_ylim() for ax in row]
         for ax in row:
             ax.set_ylim(min(limits)[0], max(high for _, high in limits))
-    handles = {
-        line.get_label(): line
-        for it in ax.figure.axes[::-1]
-        for line in it.lines
-        if line.get_label() in _LOOKS
-    }
-    ax.figure.legend(handles.values(), handles, loc="outside lower center", ncols=4)
-    return ax
+    one_legend_below(axes)
+    return axes[0]
 
 
 @styled

@@ -1,19 +1,25 @@
 """Figs. 3, S2 and S3: what the activity and weights of weather networks represent."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
+from matplotlib.lines import Line2D
 
 from weberfit.analysis.cue_coding import activity_components, input_geometry, output_by_cue
 from weberfit.analysis.estimates import Estimate, mean, repeated_anova
 from weberfit.analysis.tables import correlation
 from weberfit.plots.groups import mean_curves, mean_matrix
 from weberfit.plots.style import BLUE, GREEN, INK, PURPLE, VERMILION, lettered, panels, styled
-from weberfit.report.page import Picture
+from weberfit.report.page import Picture, Table
 from weberfit.reproduce.claims import Claim, above, below, near
 from weberfit.reproduce.paper.bench import BANDS, EXACT, LOOKS, NOISY, SOURCE, Bench, each, pick
 from weberfit.reproduce.results import Reproduction
+from weberfit.rnn.population import Population
 
-_CUES, _EXAMPLES = 10, 3
+_CUES, _OTHER_LENGTHS, _EXAMPLES = 10, (5, 15), 3
+_AT_DECISION, _AT_LAST_CUE = "at the decision", "at the last cue"
+_TO_WEAKEST = "% change from the most to the least reliable cues"
 _TRACKED = {1: "posterior", 2: "likelihood"}
 
 
@@ -21,12 +27,17 @@ def reproduce(bench: Bench) -> Reproduction:
     """Principal components of activity and input weights, and the output's variability."""
     groups = {NOISY: bench.noisy("weather"), EXACT: bench.train("weather")}
     components = activity_components(bench.forecast(groups[NOISY], _CUES, activity=True))
+    correlations = {_CUES: components.correlations} | {
+        cues: activity_components(bench.forecast(groups[NOISY], cues, activity=True)).correlations
+        for cues in _OTHER_LENGTHS
+    }
+    outputs = _outputs(bench, groups[NOISY])
     inputs = {name: input_geometry(networks) for name, networks in groups.items()}
     tables = {
         "correlations": components.correlations,
         "activity_variance": components.variance,
         "examples": components.scores.head(_CUES * _EXAMPLES),
-        "output": output_by_cue(bench.forecast(groups[NOISY], repeated=True)),
+        "output": each("reading", outputs, lambda it: it),
         "input_variance": each("group", inputs, lambda it: it.variance),
         "input_cosines": each("group", inputs, lambda it: it.cosines),
         "input_projections": each("group", inputs, lambda it: it.projections),
@@ -36,7 +47,9 @@ def reproduce(bench: Bench) -> Reproduction:
         bench.note("weather", tests),
         "Components are each agent's own, over the steps that show a cue. The examples are the "
         "first agent's first sequences.",
-        "The output is the size of the log odds at the decision, after one cue shown five times.",
+        "The output is the size of the log odds after one cue shown five times. The decision "
+        "follows a blank step, which the authors' code has and their Methods do not; the second "
+        "reading takes the output before it.",
     ]
     return Reproduction(
         "weather-activity",
@@ -45,7 +58,58 @@ def reproduce(bench: Bench) -> Reproduction:
         [*_activity_claims(tables), *_input_claims(tables)],
         {"weather-activity": _picture(tables, components.scores)},
         tables,
-        notes=notes,
+        [
+            Table(
+                _tracking_readings(correlations), "Fig. 3A, whose length the paper does not give."
+            ),
+            Table(_output_readings(outputs), f"Fig. 3B, as the {_TO_WEAKEST}."),
+        ],
+        notes,
+    )
+
+
+def _outputs(bench: Bench, noisy: Population) -> dict[str, pd.DataFrame]:
+    """The output by cue as the Methods define it, and under other readings of them."""
+    recorded = bench.forecast(noisy, repeated=True, activity=True)
+    by_agent = zip(noisy.agents, np.split(recorded.after_noise[:, -2], len(noisy)), strict=True)
+    early = np.concatenate([noisy.log_odds(agent, activity) for agent, activity in by_agent])
+    readings = {
+        _AT_DECISION: bench.forecast(noisy, repeated=True),
+        _AT_LAST_CUE: replace(recorded, log_odds=early),
+        "after one showing": bench.forecast(noisy, 1, repeated=True),
+    }
+    return {name: output_by_cue(it) for name, it in readings.items()}
+
+
+def _change(output: pd.DataFrame, value: str) -> Estimate:
+    output = output.assign(level=output["objective"].abs(), variance=output["sd"] ** 2)
+    weak, strong = (pick(output, value, level=n) for n in output["level"].agg(["min", "max"]))
+    return mean(100 * (weak / strong - 1)).with_test(repeated_anova(output, value, "level"))
+
+
+def _output_readings(outputs: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"output": name} | {value: str(_change(it, value)) for value in ("mean", "sd", "variance")}
+        for name, it in outputs.items()
+    )
+
+
+def _r_and_lag(correlations: pd.DataFrame, component: int) -> tuple[Estimate, Estimate]:
+    rows = _tracking(correlations, component)
+    rows = rows.assign(lag=rows["activity_position"] - rows["ideal_position"])
+    peaks = rows.pivot_table("r", "participant", "lag").idxmax(axis=1)
+    return mean(pick(rows, "r", lag=0)), mean(peaks)
+
+
+def _tracking_readings(correlations: dict[int, pd.DataFrame]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"cues": cues}
+        | {
+            f"PC{component} {name}": str(found)
+            for component in _TRACKED
+            for name, found in zip(("r", "lag"), _r_and_lag(it, component), strict=True)
+        }
+        for cues, it in sorted(correlations.items())
     )
 
 
@@ -57,47 +121,42 @@ def _tracking(correlations: pd.DataFrame, component: int) -> pd.DataFrame:
 def _activity_claims(tables: dict[str, pd.DataFrame]) -> list[Claim]:
     claims = []
     for component, ideal in _TRACKED.items():
-        rows = _tracking(tables["correlations"], component)
-        rows = rows.assign(lag=rows["activity_position"] - rows["ideal_position"])
-        peaks = rows.pivot_table("r", "participant", "lag").idxmax(axis=1)
+        r, lag = _r_and_lag(tables["correlations"], component)
         claims += [
             Claim(
                 "3A",
                 f"PC{component} tracks the ideal {ideal}",
                 "r at the same position",
-                mean(pick(rows, "r", lag=0)),
+                r,
                 above(0.7),
             ),
             Claim(
-                "3A",
-                "It does so without lag",
-                "lag of the highest r, in cues",
-                mean(peaks),
-                near(0, 0.5),
+                "3A", "It does so without lag", "lag of the highest r, in cues", lag, near(0, 0.5)
             ),
         ]
-    output = tables["output"].assign(level=tables["output"]["objective"].abs())
-
-    def change(value: str) -> Estimate:
-        weak, strong = (pick(output, value, level=n) for n in output["level"].agg(["min", "max"]))
-        return mean(100 * (weak / strong - 1)).with_test(repeated_anova(output, value, "level"))
-
-    to_weakest, spread = "% change from the most to the least reliable cues", change("sd")
-    return [
-        *claims,
-        Claim(
-            "3B",
-            "Less reliable cues give a more variable output",
-            to_weakest,
-            spread,
-            above(),
-            "F(3, 147) = 2349.4",
-        ),
-        Claim(
-            "3B", "Its SD more than triples", to_weakest, spread, near(255.6, 255.6 / 4), "+255.6%"
-        ),
-        Claim("3B", "Its mean hardly changes", to_weakest, change("mean"), near(-5.9, 10), "-5.9%"),
-    ]
+    outputs = dict(iter(tables["output"].groupby("reading")))
+    for figure, reading in ("3B", _AT_DECISION), ("3B, second reading", _AT_LAST_CUE):
+        size, spread = (_change(outputs[reading], value) for value in ("mean", "sd"))
+        claims += [
+            Claim(
+                figure,
+                f"Less reliable cues give a more variable output {reading}",
+                _TO_WEAKEST,
+                spread,
+                above(),
+                "F(3, 147) = 2349.4",
+            ),
+            Claim(
+                figure,
+                "Its SD more than triples",
+                _TO_WEAKEST,
+                spread,
+                near(255.6, 255.6 / 4),
+                "+255.6%",
+            ),
+            Claim(figure, "Its mean hardly changes", _TO_WEAKEST, size, near(-5.9, 10), "-5.9%"),
+        ]
+    return claims
 
 
 def _input_claims(tables: dict[str, pd.DataFrame]) -> list[Claim]:
@@ -152,11 +211,10 @@ def _picture(tables: dict[str, pd.DataFrame], scores: pd.DataFrame) -> Picture:
         scale = np.polynomial.Polynomial.fit(own[f"pc{component}"], own[ideal], 1)
         examples = tables["examples"].groupby("trial")
         for (_, it), colour in zip(examples, (BLUE, VERMILION, GREEN), strict=True):
-            marks = lines.plot(it["position"], scale(it[f"pc{component}"]), color=colour)
-            marks += lines.plot(it["position"], it[ideal], ":", color=colour)
-        legend = lines.legend(marks, [f"PC{component}, scaled", "ideal"], fontsize="small", ncols=2)
-        for handle in legend.legend_handles:
-            handle.set_color(INK)
+            lines.plot(it["position"], scale(it[f"pc{component}"]), color=colour)
+            lines.plot(it["position"], it[ideal], ":", color=colour)
+        keys = [Line2D([], [], color=INK, linestyle=it) for it in ("-", ":")]
+        lines.legend(keys, [f"PC{component}, scaled", "ideal"], fontsize="small", ncols=2)
         lines.set(xlabel="position", ylabel=f"log {ideal} ratio", ymargin=0.2)
 
     evidence = "cue's evidence (log ratio)"
@@ -165,9 +223,13 @@ def _picture(tables: dict[str, pd.DataFrame], scores: pd.DataFrame) -> Picture:
         .rename(columns={"sd": "SD"})
         .melt(["participant", "objective"], ["mean", "SD"])
     )
+    strongest = output["value"].where(output["objective"].abs() == output["objective"].max())
+    output["value"] /= strongest.groupby([output["participant"], output["variable"]]).transform(
+        "mean"
+    )
     looks = {"mean": {"color": BLUE}, "SD": {"color": PURPLE, "marker": "s"}}
     mean_curves(output, "objective", "value", "variable", axes[2], looks)
-    axes[2].set(xlabel=evidence, ylabel="size of the log odds", ylim=(0, None))
+    axes[2].set(xlabel=evidence, ylabel="relative to the most reliable cues")
     mean_curves(
         tables["input_variance"], "component", "variance_explained", "group", axes[5], LOOKS
     )
