@@ -65,7 +65,8 @@ def difference(first: Any, second: Any) -> Estimate:
     if min(len(a), len(b)) < 2 or not a.std() + b.std() > 1e-12:
         return Estimate(a.mean() - b.mean())
     found = stats.ttest_ind(a, b, equal_var=len(a) == len(b))
-    return Estimate(a.mean() - b.mean(), *found.confidence_interval(), _t_test(found))
+    lo, hi = found.confidence_interval()
+    return Estimate(a.mean() - b.mean(), lo, hi, _t_test(found))
 
 
 def repeated_anova(table: pd.DataFrame, value: str, within: str) -> str:

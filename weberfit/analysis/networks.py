@@ -15,6 +15,8 @@ from weberfit.fitting.study import fit
 from weberfit.rnn.population import Population
 from weberfit.rnn.yoking import partial_blocks
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.running import Runner
+from weberfit.runtime.store import PathLike
 from weberfit.simulators.family import PAPER_MODELS
 
 if TYPE_CHECKING:
@@ -59,6 +61,7 @@ def compare_networks(
     quick: bool = False,
     seed: int = 0,
     jobs: int | None = None,
+    keep: PathLike | None = None,
 ) -> NetworkComparison:
     """Let networks play, fit them and people alike, and set their Weber fractions side by side.
 
@@ -71,6 +74,7 @@ def compare_networks(
         humans: Anything that `read_trials` takes. Only partial-feedback blocks are used.
         games: Games for each agent in the paper's protocol.
         quick: Make the population contrast a rough one, without `repeat`.
+        keep: A folder that keeps finished fits, so that a second run need not repeat them.
     """
     if not networks or any(name == HUMANS or not isinstance(name, str) for name in networks):
         raise WeberfitError(f"Give populations by name, as {{'noisy': ...}}; {HUMANS!r} is taken.")
@@ -90,8 +94,8 @@ def compare_networks(
 
     fits, members = {}, {}
     for key, trials in played.items():
-        fits[key] = fit(trials, PAPER_MODELS, seed=seed, jobs=jobs)
-        floor = noise_free_floor(fits[key], seed=seed, jobs=jobs)
+        fits[key] = fit(trials, PAPER_MODELS, seed=seed, jobs=jobs, keep=keep)
+        floor = noise_free_floor(fits[key], seed=seed, jobs=Runner.of(jobs, keep=keep))
         notes += floor.notes
         members[key] = weber_fits(fits[key], floor)
         if key[1] == HUMANS and len(best := best_performers(trials, notes)):

@@ -29,7 +29,8 @@ def mean_curves(
     ax = axes(ax)
     for look, rows in _groups(table, by, looks):
         places, value, lo, hi = _means(rows, x, y, sort=True)
-        ax.plot(places, value, **{"marker": "o" if len(places) <= 16 else None} | look)
+        look.setdefault("marker", "o" if len(places) <= 16 else None)
+        ax.plot(places, value, **look)
         ax.fill_between(places, lo, hi, color=look["color"], alpha=0.2, linewidth=0)
     return _labelled(ax, x, y, by)
 
@@ -55,8 +56,8 @@ def mean_dots(
         names, value, lo, hi = _means(rows, x, y, sort=False)
         places = categories.get_indexer(names) + shift
         ax.vlines(places, lo, hi, color=INK, linewidth=1.2, zorder=3)
-        marks = {"marker": "o", "markersize": 5, "markeredgecolor": INK, "linestyle": ""}
-        ax.plot(places, value, **marks | look | {"linestyle": "", "zorder": 4})
+        look = {"marker": "o"} | look | {"linestyle": ""}
+        ax.plot(places, value, markersize=5, markeredgecolor=INK, zorder=4, **look)
     ax.set_xticks(range(len(categories)), map(plain, categories))
     ax.set_xlim(-0.5, len(categories) - 0.5)
     return _labelled(ax, "", y, None if by == x else by)

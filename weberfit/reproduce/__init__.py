@@ -6,7 +6,7 @@ __getattr__, __dir__, __all__ = lazy_names(
     __name__,
     {
         "Reproduction": "results",
-        "controller": "controller",
+        "controller": "controller_paper",
         "figure": "figures",
         "weber_fractions": "fractions",
     },

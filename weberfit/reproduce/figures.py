@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from weberfit.reproduce.names import ALL, FIGURES, HUMANS
@@ -26,6 +27,7 @@ def figure(
     networks: PathLike | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    executor: Any = None,
     tell: Callable[[str], Any] = print,
 ) -> Reproduction:
     """Make one of the paper's figures again, and test its claims.
@@ -40,6 +42,7 @@ def figure(
         reading: Keywords for `read_trials`.
         networks: Where trained networks and their fits are kept for all figures and later runs;
             by default in the user's cache.
+        executor: A `concurrent.futures` executor or a Dask client, to train and fit there.
         tell: Takes the messages on the way.
     """
     if name not in (*FIGURES, ALL):
@@ -61,7 +64,8 @@ def figure(
         else:
             extras[HUMANS] = a_few(people) if quick else people, notes
         tell("\n".join(notes))
-    bench = Bench(QUICK if quick else FULL, networks or cache_folder() / "networks", seed, jobs)
+    keep = networks or cache_folder() / "networks"
+    bench = Bench(QUICK if quick else FULL, keep, seed, jobs, executor)
     if name != HUMANS:
         tell(f"Networks are kept in {bench.keep}.")
 
@@ -76,7 +80,9 @@ def figure(
     made = []
     for each in names:
         module = import_module(f"weberfit.reproduce.paper.{each.replace('-', '_')}")
-        made.append(finish(module.reproduce(bench, *extras.get(each, ()))))
+        # What is known of people stays with their results, and out of any cache.
+        own = replace(bench, keep=Path(out) / each if out else None) if each == HUMANS else bench
+        made.append(finish(module.reproduce(own, *extras.get(each, ()))))
     if name != ALL:
         return made[0]
     claims = [claim for it in made for claim in it.claims]

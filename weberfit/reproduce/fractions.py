@@ -59,7 +59,7 @@ def weber_fractions(
     }
     games = _QUICK_GAMES if quick else _GAMES
     comparison = compare_networks(
-        populations, people, games=games, quick=quick, seed=seed, jobs=jobs
+        populations, people, games=games, quick=quick, seed=seed, jobs=jobs, keep=out
     )
     result = WeberFractions(comparison, populations, quick, (*notes, *comparison.notes))
     if out is not None:

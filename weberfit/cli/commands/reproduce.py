@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from weberfit.cli.data_options import with_reading_options, without_data
-from weberfit.cli.options import Jobs, OutFolder, Seed
+from weberfit.cli.options import Jobs, OutFolder, Scheduler, Seed, option
 from weberfit.reproduce.names import ALL, FIGURES, HUMANS
 
 command = typer.Typer(help="Make a published result again, and compare.", no_args_is_help=True)
@@ -19,8 +19,7 @@ Humans = Annotated[
 
 
 def _networks(default: str) -> Any:
-    help = f"Keep and reuse trained networks here.  [default: {default}]"
-    return typer.Option(metavar="DIR", help=help)
+    return option("DIR", f"Keep and reuse trained networks here.  [default: {default}]")
 
 
 def _people(humans: list[str] | None) -> Any:
@@ -34,16 +33,18 @@ def _add_figure(name: str, help: str) -> None:
         networks: Annotated[Path | None, _networks("in your cache")] = None,
         seed: Seed = 0,
         jobs: Jobs = None,
+        scheduler: Scheduler = None,
         *,
         reading: dict[str, Any],
         humans: Humans = None,
     ) -> None:
         from weberfit.reproduce.figures import figure
+        from weberfit.runtime.remote import connected
 
         options: dict[str, Any] = {"quick": quick, "networks": networks, "seed": seed, "jobs": jobs}
-        found = figure(
-            name, out, humans=_people(humans), reading=reading, tell=typer.echo, **options
-        )
+        options |= {"humans": _people(humans), "reading": reading, "tell": typer.echo}
+        with connected(scheduler) as client:
+            found = figure(name, out, executor=client, **options)
         typer.echo(f"\n{found}\n\nSaved in {out / name}; open {out / name / 'report.html'}.")
 
     about_people = name in (HUMANS, ALL)

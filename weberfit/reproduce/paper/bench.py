@@ -1,7 +1,7 @@
 """The networks that the figures share, and the sizes at which they are trained and tested."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -12,6 +12,7 @@ from weberfit.fitting.study import fit
 from weberfit.plots.style import BLUE, GREY, INK, SKY
 from weberfit.rnn.playing import Recording
 from weberfit.rnn.population import Population
+from weberfit.rnn.settings import Settings
 from weberfit.rnn.training import train
 from weberfit.runtime.store import PathLike
 
@@ -62,24 +63,23 @@ class Bench:
     """Trains, tests and fits at one size and seed, keeping networks and fits in `keep`."""
 
     size: Size
-    keep: PathLike
+    keep: PathLike | None
     seed: int
     jobs: int | None
+    executor: Any = None
+    _trained: dict[tuple[Settings, int], Population] = field(default_factory=dict)
 
     def train(self, task: str, headline: bool = True, **settings: Any) -> Population:
         """A population for a headline condition, or for a sweep."""
         size = self.size
         agents = size.agents if headline else size.sweep_agents
         updates = size.weather_updates if task == "weather" else size.bandit_updates
-        return train(
-            task,
-            agents,
-            updates=updates,
-            seed=self.seed,
-            jobs=self.jobs,
-            keep=self.keep,
-            **settings,
-        )
+        settings |= {"updates": updates, "seed": self.seed}
+        if (key := (Settings(task=task, **settings), agents)) not in self._trained:
+            self._trained[key] = train(
+                task, agents, jobs=self.jobs, executor=self.executor, keep=self.keep, **settings
+            )
+        return self._trained[key]
 
     def noisy(self, task: str, headline: bool = True) -> Population:
         """Trained with the paper's noise."""
@@ -112,7 +112,9 @@ class Bench:
 
     def fit(self, trials: Trials, models: Any) -> Fits:
         """Evidence and posteriors under the default priors."""
-        return fit(trials, models, seed=self.seed, jobs=self.jobs)
+        return fit(
+            trials, models, seed=self.seed, jobs=self.jobs, executor=self.executor, keep=self.keep
+        )
 
     def note(self, task: str, tests: str) -> str:
         """The sizes in words."""
@@ -127,7 +129,7 @@ class Bench:
 
 def accuracy(played: Trials | Recording[pd.DataFrame] | pd.DataFrame) -> pd.DataFrame:
     """Each participant's fraction correct."""
-    table = getattr(played, "trials", played)
+    table: Any = getattr(played, "trials", played)
     table = table.table if isinstance(table, Trials) else table
     return table.groupby("participant")["correct"].mean().rename("accuracy").reset_index()
 

@@ -27,6 +27,7 @@ from weberfit.reproduce.paper import fitted
 from weberfit.reproduce.paper.bench import SOURCE, Bench
 from weberfit.reproduce.paper.published import PUBLISHED
 from weberfit.reproduce.results import Reproduction
+from weberfit.runtime.running import Runner
 from weberfit.simulators.family import PAPER_MODELS
 
 _DATA = "these data"
@@ -36,9 +37,10 @@ def reproduce(bench: Bench, people: Trials, reading_notes: Sequence[str]) -> Rep
     """The model comparison, Weber fractions with their floor, and earnings by decile of noise."""
     notes = list(reading_notes)
     fits = bench.fit(people, PAPER_MODELS)
+    runner = Runner.of(bench.jobs, bench.executor, bench.keep)
     repeats = bench.size.players_a_person
-    performance = performance_by_noise(fits, repeats=repeats, seed=bench.seed, jobs=bench.jobs)
-    floor = noise_free_floor(fits, seed=bench.seed, jobs=bench.jobs)
+    performance = performance_by_noise(fits, repeats=repeats, seed=bench.seed, jobs=runner)
+    floor = noise_free_floor(fits, seed=bench.seed, jobs=runner)
     groups = {"everyone": weber_fits(fits, floor)}
     if best := best_performers(people, notes):
         groups[f"best {len(best)}"] = groups["everyone"].loc[best]

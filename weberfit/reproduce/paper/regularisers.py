@@ -25,7 +25,7 @@ from weberfit.rnn.population import Population
 _STRENGTHS = {"dropout": (0.2, 0.5, 0.8), "entropy": (0.1, 0.3, 1), "l1": (0.001, 0.01, 0.1)}
 _INPUT_NOISE = {"weather": (0.25, 0.5, 1), "bandit": (0.5, 1, 2)}
 _PAPERS_DROPOUT = {"weather": 0.8, "bandit": 0.5}
-_FIVE_CUE_ACCURACY = 0.919
+_FIVE_CUE_ACCURACY = 0.919  # the ideal observer's
 
 
 def reproduce(bench: Bench) -> Reproduction:

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from weberfit.analysis.cue_coding import activity_components, input_geometry, output_by_cue
 from weberfit.analysis.estimates import Estimate, mean, repeated_anova
 from weberfit.analysis.tables import correlation
 from weberfit.plots.groups import mean_curves, mean_matrix
-from weberfit.plots.style import BLUE, GREEN, INK, PURPLE, VERMILION, lettered, panels, styled
+from weberfit.plots.style import BLUE, GREEN, INK, VERMILION, lettered, panels, styled
 from weberfit.report.page import Picture, Table
 from weberfit.reproduce.claims import Claim, above, below, near
 from weberfit.reproduce.paper.bench import BANDS, EXACT, LOOKS, NOISY, SOURCE, Bench, each, pick
@@ -218,18 +219,7 @@ def _picture(tables: dict[str, pd.DataFrame], scores: pd.DataFrame) -> Picture:
         lines.set(xlabel="position", ylabel=f"log {ideal} ratio", ymargin=0.2)
 
     evidence = "cue's evidence (log ratio)"
-    output = (
-        tables["output"]
-        .rename(columns={"sd": "SD"})
-        .melt(["participant", "objective"], ["mean", "SD"])
-    )
-    strongest = output["value"].where(output["objective"].abs() == output["objective"].max())
-    output["value"] /= strongest.groupby([output["participant"], output["variable"]]).transform(
-        "mean"
-    )
-    looks = {"mean": {"color": BLUE}, "SD": {"color": PURPLE, "marker": "s"}}
-    mean_curves(output, "objective", "value", "variable", axes[2], looks)
-    axes[2].set(xlabel=evidence, ylabel="relative to the most reliable cues")
+    _relative_outputs(tables["output"], axes[2]).set_xlabel(evidence)
     mean_curves(
         tables["input_variance"], "component", "variance_explained", "group", axes[5], LOOKS
     )
@@ -245,3 +235,20 @@ def _picture(tables: dict[str, pd.DataFrame], scores: pd.DataFrame) -> Picture:
         *("Input cosines, noisy", "Input cosines, exact", "Order of the cues"),
     )
     return Picture(axes[0], f"Noisy networks in the weather task. {BANDS}")
+
+
+def _relative_outputs(output: pd.DataFrame, ax: Axes) -> Axes:
+    lines = {
+        "mean": (_AT_DECISION, "mean"),
+        f"SD {_AT_DECISION}": (_AT_DECISION, "sd"),
+        f"SD {_AT_LAST_CUE}": (_AT_LAST_CUE, "sd"),
+    }
+
+    def relative(line: tuple[str, str]) -> pd.DataFrame:
+        rows, value = output[output["reading"] == line[0]], line[1]
+        strongest = pick(rows[rows["objective"].abs() == rows["objective"].max()], value)
+        return rows.assign(ratio=rows[value] / rows["participant"].map(strongest))
+
+    mean_curves(each("line", lines, relative), "objective", "ratio", "line", ax)
+    ax.set(ylabel="relative to the most reliable cues", ylim=(0, 1.5 * ax.get_ylim()[1]))
+    return ax
