@@ -51,7 +51,7 @@ def noise_free_floor(
     noise: str = "zeta",
     repeats: int = 1,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     progress: bool = True,
 ) -> Floor:
     """Let a noise-free double of each person play that person's trials, and fit `model` to it.
