@@ -35,13 +35,18 @@ def main():
         folder = Path(name)
         data, cache = folder / "simulated.csv", {"WEBERFIT_CACHE": str(folder / "cache")}
         run("simulate", "--out", data)
-        fit, three = ["fit", data, "--out", folder / "results"], ["--models", "exact,white,weber"]
+        three = "--models", "exact,white,weber"
+
+        def fit(out, *options):
+            return run("fit", data, "--out", folder / out, *options, **cache)
+
         show("--help, best of 5", min(run("--help") for _ in range(5)))
-        first = show("three models, first run (empty cache)", run(*fit, *three, **cache))
-        warm = show("three models", run(*fit, *three, **cache))
-        show("three models, --no-report", run(*fit, *three, "--no-report", **cache))
-        default = show("default, with the rivals", run(*fit, **cache))
-        show("compare, on those results", run("compare", fit[-1], "--out", folder / "compared"))
+        first = show("three models, first run (empty cache)", fit("first", *three))
+        warm = show("three models", fit("warm", *three))
+        show("three models, --no-report", fit("plain", *three, "--no-report"))
+        show("three models, all found done", fit("warm", *three))
+        default = show("default, with the rivals", fit("rivals"))
+        show("compare, on those", run("compare", folder / "rivals", "--out", folder / "compared"))
     print(
         f"The first run takes {first - warm:.1f} s more; the rivals make it {default / warm:.2f}x."
     )

@@ -33,9 +33,9 @@ def start():
     started = []
 
     def run(*arguments, **options):
-        options = {"stderr": subprocess.PIPE, "text": True} | options
+        options = {"stderr": subprocess.PIPE, "cwd": Path(wf.__file__).parents[1]} | options
         command = [sys.executable, *map(str, arguments)]
-        started.append(subprocess.Popen(command, cwd=Path(wf.__file__).parents[1], **options))
+        started.append(subprocess.Popen(command, text=True, **options))
         return started[-1]
 
     yield run

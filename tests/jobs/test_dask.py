@@ -46,10 +46,10 @@ def cluster(start, until, tmp_path_factory):
     common = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
     common += "--scheduler-file", file
 
-    def dask(*arguments):
-        return start("-m", "dask", *arguments, *common, stderr=subprocess.DEVNULL)
+    def dask(*arguments, **options):
+        return start("-m", "dask", *arguments, *common, stderr=subprocess.DEVNULL, **options)
 
-    scheduler = dask("scheduler", "--port", 0)
+    scheduler = dask("scheduler", "--port", 0, cwd=folder)
     until(lambda: file.exists() and file.read_text().endswith("}"))
     options = "--nthreads", 1, "--no-nanny", "--local-directory", folder
     workers = [dask("worker", *options) for _ in range(2)]

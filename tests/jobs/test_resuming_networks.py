@@ -40,6 +40,22 @@ class Annealing(Drawing):
         return super().step(inputs, state, noise / self.steps)
 
 
+class Layered(Gated):
+    def __init__(self, inputs, units):
+        super().__init__(inputs, units)
+        self.layer = nn.GRU(inputs, units)
+        self.readout = nn.utils.parametrizations.weight_norm(self.readout)
+
+    def step(self, inputs, state, noise):
+        return self.layer(inputs[None], state[None])[1][0] + noise
+
+
+class Remembering(Gated):
+    def step(self, inputs, state, noise):
+        self.last = super().step(inputs, state, noise)
+        return self.last
+
+
 def same(a, b):
     pairs = [(a.curves, b.curves), *((a.weights[name], b.weights[name]) for name in a.weights)]
     return a.agents == b.agents and all(np.array_equal(*pair) for pair in pairs)
@@ -72,7 +88,9 @@ def stretches(monkeypatch):
         ({"task": "drifting", "device": "cpu"}, 4),
         ({"network": Gated}, 4),
         ({"network": Drawing}, 4),
+        ({"network": Layered}, 4),
         ({"network": Annealing}, 0),
+        ({"network": Remembering}, 0),
     ],
 )
 def test_a_training_goes_on_from_where_it_stopped(stretches, tmp_path, options, resumed_at):

@@ -62,7 +62,7 @@ def train(
     if network is not None or device is not None:
         from weberfit.rnn.forms import Form
 
-        form = Form(network, recipe, str(device or "cpu"), None if executor else jobs)
+        form = Form(network, recipe, str(device or "cpu"), jobs if executor is None else None)
         together = len(numbers) if form.check(here=executor is None) else 1
         runner = replace(runner, jobs=1)  # The cores are torch's.
     lessons = [Lesson(recipe, it, _initial_weights(recipe, it, network), form) for it in numbers]

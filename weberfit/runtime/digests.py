@@ -93,8 +93,6 @@ class Digester:
             yield kind.__name__, value.__wrapped__
         elif is_dataclass(value):
             yield kind, [getattr(value, it.name) for it in fields(value)]
-        elif kind.__module__.startswith("torch") and hasattr(value, "requires_grad"):
-            yield value.numpy(force=True), value.requires_grad
         else:
             yield from self._reduced(value)
 
@@ -128,11 +126,8 @@ class Digester:
 
     def _reduced(self, value: Any) -> Iterator[Any]:
         """Any other object is what `pickle` would rebuild it from."""
-        if isinstance(value, np.ufunc):
-            yield value.__name__
-            return
         try:
-            recipe = value.__reduce_ex__(4)
+            recipe = _recipe(value)
         except (TypeError, ValueError, RuntimeError):
             self.opaque.add(type(value))
             recipe = _THIS_PROCESS, id(value)
@@ -195,6 +190,21 @@ def operands(code: CodeType, operation: str) -> set[str]:
     """The names that one kind of instruction acts on, there and in the functions within."""
     inner = (operands(it, operation) for it in code.co_consts if isinstance(it, CodeType))
     return {it.argval for it in dis.get_instructions(code) if it.opname == operation}.union(*inner)
+
+
+def _recipe(value: Any) -> Any:
+    """`__reduce_ex__`, but for the kinds that it refuses or describes by their address."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        return value.numpy(force=True), value.requires_grad
+    if torch and isinstance(value, torch.nn.Module):
+        # Hooks are numbered across the process, and `nn.GRU` keeps a second list of its weights.
+        return type(value), [
+            (name, [*it.values()] if "_hooks" in name and isinstance(it, dict) else it)
+            for name, it in vars(value).items()
+            if not name.startswith("_flat_weight")
+        ]
+    return value.__name__ if isinstance(value, np.ufunc) else value.__reduce_ex__(4)
 
 
 @cache

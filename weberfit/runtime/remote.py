@@ -1,15 +1,17 @@
 """Sending jobs to an executor or a Dask cluster. Workers need our code, and no shared disk."""
 
+import logging
 import pickle
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from importlib.util import find_spec
 from itertools import islice
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from weberfit.runtime.digests import Digester
 from weberfit.runtime.errors import InterruptedRun, WeberfitError
@@ -24,18 +26,15 @@ _BATCHES_IN_FLIGHT = 1024
 _SAME_EVERYWHERE = "Install the same weberfit, numba, numpy and scipy there as here."
 
 
-def as_executor(given: Any) -> Executor:
-    """An executor as it is, or that of a Dask client."""
-    if hasattr(given, "get_executor"):
-        if given.status != "running":
-            raise WeberfitError(f"The Dask client is {given.status}. Connect a new one.")
-        return given.get_executor(pure=False)
+def check_executor(given: Any) -> None:
+    """Refuse what cannot take jobs."""
+    if _is_dask(given) and given.status != "running":
+        raise WeberfitError(f"The Dask client is {given.status}. Connect a new one.")
     if isinstance(given, type) or not hasattr(given, "submit"):
         raise WeberfitError(
             f"executor takes a concurrent.futures executor or a Dask client, not {given!r}. "
             "For a scheduler's address or a cluster, give dask.distributed.Client(it)."
         )
-    return given
 
 
 @contextmanager
@@ -57,30 +56,38 @@ def connected(address: str | None) -> Iterator[Any]:
             f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
             "and give the address that it prints, such as tcp://HOST:8786."
         ) from None
-    with client:
+    try:
         if not client.nthreads():
             print(f"The scheduler at {address} has no workers yet. Waiting.", file=sys.stderr)
         yield client
+    finally:
+        if client.status != "running":  # Closing would log a traceback of its tries to reconnect.
+            logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+        client.close()
 
 
 def run_batches(
-    executor: Executor,
+    executor: Any,
     task: Task,
     batches: Sequence[Sequence[Job]],
     states: Mapping[int, Any],
     record: Callable[[int, Step], None],
 ) -> None:
     """Run each batch from its state to its end, and `record` every step that comes back."""
-    here = isinstance(executor, ThreadPoolExecutor)
-    digester, flying = Digester(), dict[Future[Step], int]()
-    landed: SimpleQueue[Future[Step]] = SimpleQueue()
+    # Dask's own futures serve: those of its executor fail if a worker dies as its result lands.
+    here, dask = isinstance(executor, ThreadPoolExecutor), _is_dask(executor)
+    submit = partial(executor.submit, pure=False) if dask else executor.submit
+    digester, flying = Digester(), dict[Any, int]()
+    landed: SimpleQueue[Any] = SimpleQueue()
 
     def send(batch: int, state: Any) -> None:
         visit = task, batches[batch], state, SECONDS_A_VISIT
-        if not here:
+        if here:
+            future = submit(_visit, *visit)
+        else:
             digester(visit[1])
-        call = (_visit, *visit) if here else (_unpack, task.code, pack(visit, digester.modules))
-        future = executor.submit(*call)
+            parcel = _Parcel(task.code, pack(visit, digester.modules))
+            future = submit(pickle.loads, pickle.dumps(parcel))
         flying[future] = batch
         future.add_done_callback(landed.put)
 
@@ -101,7 +108,21 @@ def run_batches(
                     send(batch, step.value)
     finally:
         for future in flying:
-            future.cancel()
+            (future.release if dask else future.cancel)()
+
+
+def _is_dask(executor: Any) -> bool:
+    return hasattr(executor, "get_executor") and not isinstance(executor, type)
+
+
+class _Parcel(NamedTuple):
+    """Unpickling it does the work, so a Dask scheduler sees only bytes and needs none of ours."""
+
+    code: str
+    packed: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpack, tuple(self)
 
 
 def _unpack(code: str, packed: bytes) -> Step:
@@ -126,7 +147,7 @@ def _explained() -> Iterator[None]:
     except ImportError as error:
         raise InterruptedRun(f"A worker lacks a package ({error}). Install it there.") from error
     except Exception as error:
-        lost = isinstance(error, BrokenExecutor | CancelledError)
+        lost = isinstance(error, BrokenExecutor | CancelledError | OSError)
         if not lost and not type(error).__module__.startswith("distributed"):
             raise
         raise InterruptedRun(

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import CancelledError, Executor
+from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from weberfit.runtime.digests import Digester, digest
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs import progress_bar, run_jobs, stop_signal
 from weberfit.runtime.journal import Journal
-from weberfit.runtime.remote import as_executor, run_batches
+from weberfit.runtime.remote import check_executor, run_batches
 from weberfit.runtime.store import PathLike, check_writable
 from weberfit.runtime.tasks import Job, LongTask, Step, Task
 
@@ -28,12 +28,12 @@ class Runner:
 
     Attributes:
         jobs: The cores to use on this machine; all that the process was given if None.
-        executor: Takes the tasks' jobs in place of those cores.
+        executor: An executor or Dask client that takes the tasks' jobs instead.
         keep: The folder that keeps finished work.
     """
 
     jobs: int | None = None
-    executor: Executor | None = None
+    executor: Any = None
     keep: PathLike | None = None
 
     @classmethod
@@ -41,10 +41,14 @@ class Runner:
         """Check a public function's keywords. Its `jobs` may be a runner from its caller."""
         if isinstance(jobs, Runner):
             return jobs
+        if hasattr(jobs, "submit"):
+            raise WeberfitError("jobs is a number of cores. Give an executor as executor=.")
         worker_count(jobs)
         if keep is not None:
             check_writable(keep)
-        return cls(jobs, None if executor is None else as_executor(executor), keep)
+        if executor is not None:
+            check_executor(executor)
+        return cls(jobs, executor, keep)
 
     def run(self, task: Task, jobs: Sequence[Job], label: str | None = None) -> list[Any]:
         """Each job's result, in order. With a label, the user sees how it goes."""
