@@ -18,15 +18,15 @@ from weberfit.fitting.single import Fit
 
 _OPTIONAL = ("torch", "safetensors", "gymnasium", "stable_baselines3", "dask", "distributed")
 _REACHED_THROUGH_METHODS = {"weberfit": [Rivals, Fit]}
-_MADE_BY_USERS = ("Model", "Priors", "Settings", "Network", "Page")
 # What the package's own modules ask of each other, and users have no need of.
 _INTERNAL = {
     "Comparison": "stacked",
     "Fit": "resampled",
-    "Fits": "group, keys, likelihood, setup",
-    "Model": "fields, new_memory, planner",
+    "Fits": "case, chosen, group, keys, likelihood, setup",
+    "Model": "fields, new_memory, planner, version",
     "Priors": "check_used, of",
     "Recovery": "of",
+    "TaskNetwork": "batch_size, batches, draw, most_held",
     "Trials": "is_saved_in, person_starts, with_notes",
 }
 
@@ -100,6 +100,9 @@ def _to_restructured_text(
     lines[:] = GoogleDocstring(text, Config(napoleon_use_ivar=True), what="function").lines()
 
 
-def _hide_constructors(app: Sphinx, what: str, name: str, *_: Any) -> tuple[str, None] | None:
-    is_result = what == "class" and not name.endswith(_MADE_BY_USERS)
-    return ("", None) if is_result else None
+def _hide_constructors(
+    app: Sphinx, what: str, name: str, member: Any, *_: Any
+) -> tuple[str, None] | None:
+    """A dataclass with its own repr is a result, which users never build; `Model` is not."""
+    is_result = is_dataclass(member) and not member.__dataclass_params__.repr
+    return ("", None) if is_result and member is not weberfit.Model else None
