@@ -4,7 +4,6 @@ import inspect
 import re
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,8 @@ import weberfit as wf
 
 ROOT = Path(__file__).parents[1]
 
-pytest.importorskip("myst_parser", reason="needs the docs extra")
+for module in "myst_parser", "torch":
+    pytest.importorskip(module, reason="needs the docs extra")
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,6 @@ def public_names(path, package):
             yield f"{path}.{name}", member
 
 
-@pytest.mark.skipif(not find_spec("torch"), reason="needs the rnn extra")
 def test_every_public_name_is_in_the_reference_with_a_docstring(page):
     headings = re.findall(r'^(?:class |exception |")?(weberfit[\w.]+)', page("api"), re.M)
     names = dict(public_names("weberfit", wf))

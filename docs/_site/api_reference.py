@@ -4,19 +4,16 @@ import inspect
 import re
 from collections.abc import Iterator
 from dataclasses import is_dataclass
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 from sphinx.application import Sphinx
-from sphinx.ext.autodoc.mock import mock
 from sphinx.ext.napoleon import Config, GoogleDocstring
 
 import weberfit
 from weberfit.fitting.rivals import Rivals
 from weberfit.fitting.single import Fit
 
-_OPTIONAL = ("torch", "safetensors", "gymnasium", "stable_baselines3", "dask", "distributed")
 _REACHED_THROUGH_METHODS = {"weberfit": [Rivals, Fit]}
 # What the package's own modules ask of each other, and users have no need of.
 _INTERNAL = {
@@ -42,9 +39,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
 def _add_packages(app: Sphinx, page: str, source: list[str]) -> None:
     if page != "api":
         return
-    app.config.autodoc_mock_imports = [name for name in _OPTIONAL if not find_spec(name)]
-    with mock(app.config.autodoc_mock_imports):
-        packages = dict(_packages("weberfit", weberfit))
+    packages = dict(_packages("weberfit", weberfit))
     paths: dict[Any, str] = {}
     for path, members in packages.items():
         for name, member in members.items():
