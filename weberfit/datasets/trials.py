@@ -119,7 +119,9 @@ class Trials:
         """Model-free figures for each person and value of `by`, as `weberfit check` prints them."""
         from weberfit.datasets.behaviour import behaviour
 
-        return behaviour(self, by)
+        if by not in self._behaviours:
+            self._behaviours[by] = behaviour(self, by)
+        return self._behaviours[by].copy()
 
     def take(self, rows: ArrayLike) -> "Trials":
         """The trials at these positions (or under this mask), which must be whole blocks."""
@@ -224,6 +226,10 @@ class Trials:
         """The first row of each participant."""
         ids = self.table["participant"].array
         return np.flatnonzero(np.r_[True, np.asarray(ids[1:] != ids[:-1], bool)])
+
+    @cached_property
+    def _behaviours(self) -> dict[str | None, pd.DataFrame]:
+        return {}
 
     def _to_unit_interval(self, rewards: np.ndarray) -> np.ndarray:
         lo, hi = self.scale.bounds(self.table)

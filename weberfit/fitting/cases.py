@@ -1,7 +1,7 @@
 """One fit as a job that needs nothing else of its study, so that it can be kept or sent away."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from weberfit.fitting.likelihood import Likelihood
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit, fit_one
 from weberfit.runtime.tasks import Task
+
+_FIELDS = [it.name for it in fields(Fit)]
 
 
 class Case(NamedTuple):
@@ -51,15 +53,17 @@ def cut(array: np.ndarray, group: Group) -> np.ndarray:
 
 
 def as_result(fit: Fit) -> dict[str, Any]:
-    """A fit in the form that is kept."""
-    return {it.name: getattr(fit, it.name) for it in fields(Fit)}
+    """A fit in the form that is kept, with its statistics, which workers can share out."""
+    return {name: getattr(fit, name) for name in (*_FIELDS, "statistics")}
 
 
 def as_fit(result: Mapping[str, Any]) -> Fit:
     """The reverse of `as_result`."""
-    # One layout, since the order of a sum over the draws shows in its last bit.
-    draws = np.ascontiguousarray(result["draws"])
-    return Fit(**{**result, "parameters": tuple(result["parameters"]), "draws": draws})
+    given = {name: result[name] for name in _FIELDS}
+    given["parameters"] = tuple(given["parameters"])
+    fit = Fit(**given)
+    vars(fit)["statistics"] = result["statistics"]
+    return fit
 
 
 def has_numbers(result: Mapping[str, Any]) -> bool:
@@ -68,7 +72,9 @@ def has_numbers(result: Mapping[str, Any]) -> bool:
 
 
 def _fit(case: Case, setup: Setup, seed: int, precision: float) -> dict[str, Any]:
-    return as_result(case.fit(setup, seed, precision))
+    fit = case.fit(setup, seed, precision)
+    # Laid out as after loading, since the order of a sum over the draws shows in its last bit.
+    return as_result(replace(fit, draws=np.ascontiguousarray(fit.draws)))
 
 
 FITTING = Task("fits", _fit, has_numbers)

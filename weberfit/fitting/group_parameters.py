@@ -12,6 +12,7 @@ from weberfit.datasets.names import condition_column
 from weberfit.fitting.priors import Prior
 from weberfit.fitting.results import Fits
 from weberfit.fitting.single import Fit
+from weberfit.runtime.compiling import lean_kernel
 from weberfit.simulators.distributions import BOUNDS, base_name
 
 # A posterior this wide against its prior keeps half of the prior's variance.
@@ -65,11 +66,10 @@ def _describe(each: Sequence[Fit], name: str, prior: Prior) -> tuple[Any, ...]:
     means, sds = np.array([fit.statistics[i, :2] for fit, i in zip(each, places, strict=True)]).T
     below, above = prior.bounded
     lows, highs = prior.values(ndtri(_SHARES[below])), prior.values(-ndtri(_SHARES[above]))
-    masses = [
-        (fit.weights @ (fit.draws[:, [i]] < lows), fit.weights @ (fit.draws[:, [i]] > highs))
-        for fit, i in zip(each, places, strict=True)
-    ]
-    piled = (np.array(masses) >= [_MASSES[below], _MASSES[above]]).all(axis=2)
+    masses, edges = np.zeros((len(each), 2, 2)), np.array([lows, highs])
+    for fit, place, own in zip(each, places, masses, strict=True):
+        _weigh_tails(fit.draws, fit.weights, place, edges, own)
+    piled = (masses >= [_MASSES[below], _MASSES[above]]).all(axis=2)
     return (
         len(each),
         *np.quantile(means, [0.5, 0.25, 0.75]),
@@ -79,3 +79,16 @@ def _describe(each: Sequence[Fit], name: str, prior: Prior) -> tuple[Any, ...]:
         (sds >= WIDE_POSTERIOR * prior.sd).sum(),
         *piled.sum(axis=0),
     )
+
+
+@lean_kernel
+def _weigh_tails(
+    draws: np.ndarray, weights: np.ndarray, column: int, edges: np.ndarray, masses: np.ndarray
+) -> None:
+    """The weight below each of the first row of edges, and above each of the second."""
+    for at in range(edges.shape[1]):
+        below = above = 0.0
+        for draw in range(len(weights)):
+            below += weights[draw] * (draws[draw, column] < edges[0, at])
+            above += weights[draw] * (draws[draw, column] > edges[1, at])
+        masses[0, at], masses[1, at] = below, above

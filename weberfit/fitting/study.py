@@ -3,11 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from weberfit import __version__
+import numba
+import numpy as np
+import scipy
+
+import weberfit
 from weberfit.datasets.names import find
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Group, Trials
@@ -164,5 +167,4 @@ def _saved_results(folder: Any, keys: Collection[str]) -> dict[str, Any]:
 
 
 def _versions() -> dict[str, str]:
-    found = {name: version(name) for name in ("numba", "numpy", "scipy")}
-    return {"weberfit": __version__, **found}
+    return {it.__name__: it.__version__ for it in (weberfit, numba, np, scipy)}

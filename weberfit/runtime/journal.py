@@ -24,7 +24,7 @@ FOLDER = ".weberfit-kept"
 FORMAT_VERSION = 1
 
 _KEY_LENGTH = 32
-_BYTES_A_FILE = 2**26
+_BYTES_A_FILE, _BYTES_A_READ = 2**26, 2**20
 
 
 class Journal:
@@ -108,7 +108,7 @@ def forget(folder: PathLike, keys: Collection[str]) -> None:
     kept = Path(folder).expanduser() / FOLDER
     for path in kept.glob(f"*-v{FORMAT_VERSION}-*.done"):
         with suppress(OSError):
-            with path.open("rb") as file:
+            with path.open("rb", _BYTES_A_READ) as file:
                 needed = (_key(line) not in keys and _is_whole(line) for line in file)
                 spare = not any(needed) and file.tell()  # An empty one has only just been opened.
             if spare:
@@ -120,7 +120,7 @@ def forget(folder: PathLike, keys: Collection[str]) -> None:
 def _read(path: Path, keys: Collection[str]) -> dict[str, Any]:
     found = {}
     # Another run may remove the file at any time.
-    with suppress(OSError), path.open("rb") as file:
+    with suppress(OSError), path.open("rb", _BYTES_A_READ) as file:
         for line in file:
             if (key := _key(line)) in keys and _is_whole(line):
                 found[key] = json.loads(line[_KEY_LENGTH:-9], object_hook=_to_array)
