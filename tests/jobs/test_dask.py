@@ -1,15 +1,16 @@
 """On a real scheduler and two worker processes. The later tests kill some of them."""
 
 import json
+import os
+import signal
 import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import weberfit as wf
-from weberfit.runtime import remote
+from weberfit.runtime import remote, running
 
 distributed = pytest.importorskip("distributed")
 
@@ -59,6 +60,17 @@ def cluster(start, until, tmp_path_factory):
         yield client, scheduler, workers
 
 
+def after_first_result(monkeypatch, action):
+    record, actions = running._Run.record, [action]
+
+    def recording(*arguments):
+        record(*arguments)
+        while actions:
+            actions.pop()()
+
+    monkeypatch.setattr(running._Run, "record", recording)
+
+
 def test_a_model_from_a_script_with_a_module_that_workers_lack(cluster, start, tmp_path):
     (tmp_path / "own_settings.py").write_text("RESTING = 0.4")
     run = start("-c", OWN_MODEL, cluster[0].scheduler.address, tmp_path)
@@ -84,21 +96,21 @@ def test_commands_write_the_same_files(cluster, cli, tmp_path, command, monkeypa
     assert len({path.read_text() for path in tmp_path.glob("*/weberfit.json")}) == 1
 
 
-def test_a_fit_outlives_a_killed_worker(cluster, cli, until, tmp_path, fitted):
+def test_a_fit_outlives_a_killed_worker(cluster, cli, tmp_path, fitted, monkeypatch):
     client, _, workers = cluster
-    wf.simulate(participants=40, trials=30).trials.to_csv(tmp_path / "trials.csv")
+    wf.simulate(participants=12, trials=30).trials.to_csv(tmp_path / "trials.csv")
     command = "fit", tmp_path / "trials.csv", "--models", "exact,weber", "--no-report", "--out"
+    (doomed,) = (it for it, pid in client.run(os.getpid).items() if pid == workers[0].pid)
+    lost = []
 
-    def kill_one_at_work():
-        until(lambda: any(tmp_path.glob("there/*/*.done")))
-        busy = [tasks for tasks in client.processing().values() if tasks]
+    def kill():
+        lost.extend(client.processing()[doomed])
         workers[0].kill()
-        return len(busy)
 
-    with ThreadPoolExecutor(1) as killer:
-        busy = killer.submit(kill_one_at_work)
-        code, _ = cli(*command, tmp_path / "there", "--scheduler", client.scheduler.address)
-    assert (code, busy.result(), len(client.nthreads()), fitted) == (0, 2, 1, [])
+    workers[0].send_signal(signal.SIGSTOP)  # so that it is sure to die with jobs in hand
+    after_first_result(monkeypatch, kill)
+    code, _ = cli(*command, tmp_path / "there", "--scheduler", client.scheduler.address)
+    assert (code, bool(lost), len(client.nthreads()), fitted) == (0, True, 1, [])
     assert cli(*command, tmp_path / "here")[0] == 0
     assert len({path.read_text() for path in tmp_path.glob("*/weberfit.json")}) == 1
 
@@ -120,14 +132,13 @@ def test_a_users_torch_module(cluster):
         assert np.array_equal(there.weights[name], stack)
 
 
-def test_a_lost_scheduler_gives_a_message_and_costs_nothing_kept(cluster, until, tmp_path, fitted):
+def test_a_lost_scheduler_gives_a_message(cluster, people, tmp_path, fitted, monkeypatch):
     client, scheduler, _ = cluster
-    trials = wf.simulate(participants=30, trials=30).trials
-    with ThreadPoolExecutor(1) as killer, pytest.raises(wf.WeberfitError, match="were lost"):
-        killer.submit(lambda: until(lambda: any(tmp_path.glob("*/*.done"))) or scheduler.kill())
-        wf.fit(trials, "weber", executor=client, keep=tmp_path)
-    wf.fit(trials, "weber", keep=tmp_path)
-    assert 0 < len(fitted) < 30
+    after_first_result(monkeypatch, lambda: scheduler.kill() or scheduler.wait())
+    with pytest.raises(wf.WeberfitError, match="were lost"):
+        wf.fit(people, "weber", executor=client, keep=tmp_path)
+    wf.fit(people, "weber", keep=tmp_path)
+    assert len(fitted) == 3
 
 
 def test_an_unreachable_scheduler_gives_a_message(cli, tmp_path, monkeypatch):

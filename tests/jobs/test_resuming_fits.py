@@ -1,3 +1,4 @@
+import os
 import signal
 from dataclasses import replace
 
@@ -13,9 +14,24 @@ from weberfit.runtime.journal import FOLDER
 MODELS = "exact,weber"
 TARGET = 0.5
 
+# The command line, which sends itself a signal as its fifth fit begins.
+SIGNALLED = """
+import itertools, os, signal, sys, time
+from weberfit.cli import main
+from weberfit.fitting import cases
+from weberfit.runtime.jobs import stop_signal
 
-def lines_kept(folder):
-    return sum(path.read_bytes().count(b"\n") for path in folder.glob(f"{FOLDER}/*.done"))
+def fit_one(*job, real=cases.fit_one, count=itertools.count(1)):
+    if next(count) == 5:
+        os.kill(os.getpid(), blow)
+        while blow == signal.SIGINT and not stop_signal()[0]:
+            time.sleep(0.01)
+    return real(*job)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+blow, cases.fit_one = int(sys.argv[1]), fit_one
+main(sys.argv[2:])
+"""
 
 
 def files(folder):
@@ -26,7 +42,7 @@ def files(folder):
 def study(tmp_path_factory):
     """A command that lacks only its folder, and the files of an unbroken run."""
     folder = tmp_path_factory.mktemp("study")
-    wf.simulate(participants=30, trials=30).trials.to_csv(folder / "trials.csv")
+    wf.simulate(participants=12, trials=30).trials.to_csv(folder / "trials.csv")
     fits = wf.fit(folder / "trials.csv", MODELS, keep=folder / "whole")
     wf.write_results(fits, folder / "whole", report=False)
     options = "--models", MODELS, "--no-report", "--jobs", 1, "--out"
@@ -34,19 +50,13 @@ def study(tmp_path_factory):
 
 
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_command_carries_on(study, blow, start, until, cli, fitted, tmp_path):
+def test_a_stopped_command_carries_on(study, blow, start, cli, fitted, tmp_path):
     command, whole = study
-    heeding = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
-    run = start("-m", "weberfit", *command, tmp_path, preexec_fn=heeding)
-    until(lambda: lines_kept(tmp_path) >= 4)
-    run.send_signal(blow)
-    told, kept = run.communicate()[1], lines_kept(tmp_path)
-    assert kept < 60
-    assert blow == signal.SIGKILL or f"{kept} of 60 are kept" in told
+    told = start("-c", SIGNALLED, int(blow), *command, tmp_path).communicate()[1]
+    assert blow == signal.SIGKILL or "4 of 24 are kept" in told
     assert "Traceback" not in told
     code, printed = cli(*command, tmp_path)
-    assert (code, len(fitted)) == (0, 60 - kept)
-    assert f"{kept} of 60 found done" in printed
+    assert (code, len(fitted), "4 of 24 found done" in printed) == (0, 20, True)
     assert files(tmp_path) == whole
 
 
@@ -56,7 +66,7 @@ def test_a_full_disk_costs_one_job_at_most(study, while_saving, cli, fitted, tmp
     if while_saving:
         wf.fit(command[1], MODELS, keep=tmp_path)
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, usual[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, usual[1]))
     try:
         code, printed = cli(*command, tmp_path)
     finally:
@@ -64,15 +74,17 @@ def test_a_full_disk_costs_one_job_at_most(study, while_saving, cli, fitted, tmp
     assert (code, "File too large" in printed) == (1, True)
     assert [path.name for path in tmp_path.iterdir()] == [FOLDER]
     assert cli(*command, tmp_path)[0] == 0
-    assert len(fitted) == 60 + (not while_saving)
+    assert len(fitted) == 24 + (not while_saving)
     assert files(tmp_path) == whole
 
 
-def test_two_runs_on_one_folder_both_finish(study, start, until, cli, tmp_path):
+def test_two_runs_on_one_folder_both_finish(study, start, cli, tmp_path):
     command, whole = study
-    other = start("-m", "weberfit", *command, tmp_path)
-    until(lambda: lines_kept(tmp_path))
-    assert (cli(*command, tmp_path)[0], other.wait()) == (0, 0)
+    other = start("-c", SIGNALLED, int(signal.SIGSTOP), *command, tmp_path)
+    assert os.WIFSTOPPED(os.waitpid(other.pid, os.WUNTRACED)[1])
+    assert cli(*command, tmp_path)[0] == 0
+    other.send_signal(signal.SIGCONT)
+    assert other.wait() == 0
     assert files(tmp_path) == whole
 
 
