@@ -4,7 +4,7 @@ import pandas as pd
 
 import weberfit as wf
 
-REAL = [("online", "s094"), ("online", "s121"), ("lab", "s19")]
+REAL = [("online", "s094"), ("online", "s121"), ("lab", "s19"), ("binary", "s27")]
 
 
 def simulated_players():

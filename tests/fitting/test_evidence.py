@@ -6,7 +6,7 @@ from scipy.special import log_expit
 import weberfit as wf
 from tests.plain import bootstrap, mixed_trials
 from tests.players import REAL, against_reference, over_seeds, real_player, simulated_players
-from weberfit.fitting import strata
+from weberfit.fitting import sampler
 
 
 def rms(values):
@@ -135,7 +135,7 @@ def test_careless_players_are_not_called_noisy():
 
 
 def test_a_cap_is_named_in_the_status(monkeypatch):
-    monkeypatch.setattr(strata, "MOST_PARTICLE_STEPS", 3e6)
+    monkeypatch.setattr(sampler, "MOST_PARTICLE_STEPS", 3e6)
     [fit] = wf.fit(wf.simulate(participants=1).trials, "weber", precision=0.002).each
     assert fit.status == "capped: stopped at 3,000,000 particle steps"
     assert 0.002 < fit.log_evidence_se < 0.2

@@ -84,3 +84,12 @@ def test_runaway_paths_do_not_swamp_the_averages():
     for name in "value_0", "predicted_value_0":
         np.testing.assert_allclose(table[name], table["exact_value_0"], atol=0.5)
     assert table.filter(like="_sd").max(axis=None) <= 2
+
+
+def test_a_slow_learner_is_smoothed_with_enough_particles():
+    """A fit looks ahead and needs few particles here. Predictions cannot, and need many."""
+    values = {"alpha": 0.03, "tau": 0.005, "sigma": 0.01}
+    trials = wf.simulate("white", values, participants=1, blocks=1, trials=600).trials
+    fits = wf.fit(trials, "white", priors=values, precision=0.02)
+    predicted = np.log(fits.trajectories()["p_choice"]).sum()
+    assert predicted == pytest.approx(fits.each[0].log_evidence, abs=0.5)

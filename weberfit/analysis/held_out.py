@@ -11,12 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_ndtr, ndtr
 
 from weberfit.analysis.refits import Refit
 from weberfit.analysis.tables import parts
 from weberfit.fitting.cases import Case
-from weberfit.fitting.coordinates import first_proposal, log_prior, normal_scores
+from weberfit.fitting.coordinates import first_proposal, log_prior, normal_scores, points_at
 from weberfit.fitting.likelihood import Likelihood
 from weberfit.fitting.priors import Space
 from weberfit.fitting.proposals import Mixture
@@ -169,14 +168,7 @@ def _around_posterior(fit: Fit, space: Space, widening: float) -> Mixture:
     ]
     taus = [axis for axis, name in enumerate(space.free) if base_name(name) == "tau"]
     broad = first_proposal(space.bounded, taus)
-    mixture = broad.refitted(_points(np.column_stack(scores), space.bounded), fit.weights)
+    mixture = broad.refitted(points_at(np.column_stack(scores), space.bounded), fit.weights)
     mixture.factors[:-1] *= widening
     # One block alone can favour a learner quite unlike the one that all blocks favour.
     return mixture.mixed(broad, _BROAD_SHARE)
-
-
-def _points(scores: np.ndarray, bounded: np.ndarray) -> np.ndarray:
-    """The reverse of `normal_scores`."""
-    below, above = bounded.T
-    one_end = -log_ndtr(np.where(below, -scores, scores))
-    return np.select([below & above, below | above], [ndtr(scores), one_end], scores)

@@ -2,11 +2,13 @@
 
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from weberfit.datasets.trials import TrialArrays
-from weberfit.fitting.particles import Workspace, drift, follow, restart
+from weberfit.fitting.lookahead import look_ahead
+from weberfit.fitting.particles import DIFFICULTY, Workspace, drift, follow, restart
 from weberfit.runtime.compiling import inlined, lean_kernel
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs import stop_signal
@@ -14,7 +16,7 @@ from weberfit.runtime.lanes import WIDTH, Floats, floats, lane_array, load, stor
 from weberfit.runtime.seeds import next_key
 from weberfit.runtime.vector_maths import log
 from weberfit.runtime.vector_random import subkey
-from weberfit.simulators.layout import Layout, lay_out
+from weberfit.simulators.layout import Layout, lay_out, spread_over_lanes
 from weberfit.simulators.models import Model
 from weberfit.simulators.plans import (
     FIELDS,
@@ -30,6 +32,17 @@ from weberfit.simulators.playing import NOT_FINITE
 from weberfit.simulators.rules import START_VALUE, TRIAL
 
 _BROKEN, _STOPPED, _NOISE_FREE, _NOISY = range(4)
+
+
+class Estimates(NamedTuple):
+    """Logs of unbiased estimates, (draws, blocks), which are exact where there is no noise.
+
+    A draw's `difficulty` is roughly the variance of its log likelihood, times its particles.
+    """
+
+    by_block: np.ndarray
+    difficulty: np.ndarray
+    noisy: bool
 
 
 @dataclass(frozen=True)
@@ -66,26 +79,51 @@ class Likelihood:
         """How many choices are scored."""
         return len(self.trials) - int(self.trials["forced"].sum())
 
-    def estimate(self, values: np.ndarray, particles: int, rng: np.random.Generator) -> np.ndarray:
-        """Logs of unbiased estimates, (draws, blocks); exact where there is no noise."""
-        return self._run(values, max(2, particles), next_key(rng))[0]
+    def estimate(
+        self, values: np.ndarray, particles: int, rng: np.random.Generator, ahead: bool = True
+    ) -> np.ndarray:
+        """Each block's log likelihood, with the same particles for all draws.
 
-    def is_noisy(self, values: np.ndarray) -> bool:
-        """Whether any update is noisy under any of these values."""
-        return self._run(values, 2, np.uint64(0))[1]
+        Without `ahead`, the filter is not steered by later choices and needs more particles.
+        """
+        counts = np.full(-(-len(values) // WIDTH), max(2, particles + particles % 2))
+        return Filter(self, ahead).run(values, counts, rng).by_block
 
-    def _run(self, values: np.ndarray, count: int, key: np.uint64) -> tuple[np.ndarray, bool]:
-        model, length = self.layout.model, len(self.trials)
-        parameters = self.layout.spread(values)
-        totals = np.zeros((np.count_nonzero(self.trials["first"]), len(parameters)))
-        working = lane_array(length, FIELDS), lane_array(length), Workspace.of(count)
-        learners = model.planner, parameters, model.new_memory()
-        outcome = _score(*learners, self.trials, *working, key, totals, stop_signal())
+
+class Filter:
+    """A likelihood with the memory that it works in, for one thread to use again and again."""
+
+    def __init__(self, likelihood: Likelihood, ahead: bool = True) -> None:
+        model, self._trials, self._layout = (
+            likelihood.layout.model,
+            likelihood.trials,
+            likelihood.layout,
+        )
+        length = len(self._trials)
+        self._blocks = np.count_nonzero(self._trials["first"])
+        self._learners = (
+            model.planner,
+            model.new_memory(),
+            self._layout.sources,
+            self._layout.constants,
+        )
+        parameters = np.empty((WIDTH, *self._layout.sources.shape))
+        self._scratch = parameters, lane_array(length, FIELDS), lane_array(length)
+        self._work, self._stop = Workspace.of(32, length if ahead else 1), stop_signal()
+
+    def run(self, values: np.ndarray, particles: np.ndarray, rng: np.random.Generator) -> Estimates:
+        """Score (draws, `layout.names`), with an even number of `particles` for each 16 draws."""
+        if (most := max(particles.tolist(), default=0)) > len(self._work.cloud):
+            self._work = Workspace.of(most, len(self._work.messages))
+        totals = np.empty((self._blocks + 1, len(particles) * WIDTH))
+        draws = np.ascontiguousarray(values, float), particles, next_key(rng)
+        working = *self._scratch, self._work, self._stop
+        outcome = _score(*self._learners, self._trials, *draws, *working, totals)
         if outcome == _STOPPED:
             raise CancelledError
         if outcome == _BROKEN:
             raise WeberfitError(NOT_FINITE)
-        return totals.T[: len(values)], outcome == _NOISY
+        return Estimates(totals[:-1, : len(values)].T, totals[-1, : len(values)], outcome == _NOISY)
 
 
 @inlined
@@ -128,34 +166,57 @@ def filter_trial(
 @lean_kernel
 def _score(
     planner: int,
-    parameters: np.ndarray,
     memory: np.ndarray,
+    sources: np.ndarray,
+    constants: np.ndarray,
     trials: np.ndarray,
+    values: np.ndarray,
+    particles: np.ndarray,
+    key: np.uint64,
+    parameters: np.ndarray,
     plan: np.ndarray,
     scores: np.ndarray,
-    work: Workspace,
-    key: np.uint64,
-    totals: np.ndarray,
+    whole: Workspace,
     stop: np.ndarray,
+    totals: np.ndarray,
 ) -> int:
+    """Write each draw's column of `totals`: its blocks' log likelihoods, then its difficulty."""
     outcome = _NOISE_FREE
-    for start in range(0, len(parameters), WIDTH):
+    for start in range(0, len(values), WIDTH):
         if stop[0]:
             return _STOPPED
-        write_plan(planner, parameters[start:], memory, trials, plan)
+        spread_over_lanes(values[start:], sources, constants, parameters)
+        write_plan(planner, parameters, memory, trials, plan)
         if not is_finite(plan):
             return _BROKEN
-        if not has_noise(plan):
-            _score_noise_free(trials, plan, scores)
-        else:
+        cloud = whole.cloud[: particles[start // WIDTH]]
+        work = Workspace(cloud, whole.indices, whole.lanes, whole.messages)
+        store(floats(0), work.lanes, DIFFICULTY)
+        if has_noise(plan):
             outcome = _NOISY
+            if len(work.messages) > 1:
+                look_ahead(trials, plan, work.messages)
             for t in range(len(trials)):
                 stream = subkey(key, start * len(trials) + t)
                 store(filter_trial(work, trials, plan, t, stream), scores, t)
-        block = -1
-        for t in range(len(trials)):
-            block += trials[t, 0].first
-            if not trials[t, 0].forced:
-                for lane in range(WIDTH):
-                    totals[np.uint64(block), np.uint64(start + lane)] += scores[t, lane]
+        else:
+            _score_noise_free(trials, plan, scores)
+        for lane in range(WIDTH):
+            totals[-1, start + lane] = work.lanes[DIFFICULTY, lane]
+        _sum_blocks(trials, scores, totals, start)
     return outcome
+
+
+@inlined
+def _sum_blocks(trials: np.ndarray, scores: np.ndarray, totals: np.ndarray, start: int) -> None:
+    block = -1
+    for t in range(len(trials)):
+        trial = trials[t, 0]
+        block += trial.first
+        sums = totals[block][start:]
+        if trial.first:
+            for lane in range(WIDTH):
+                sums[lane] = 0
+        if not trial.forced:
+            for lane in range(WIDTH):
+                sums[lane] += scores[t, lane]

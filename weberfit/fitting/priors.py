@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from weberfit.runtime.compiling import lean_kernel
+from weberfit.runtime.compiling import brief_kernel
 from weberfit.runtime.errors import WeberfitError
 from weberfit.simulators.distributions import base_name, describe, number_or_distribution, quantiles
 from weberfit.simulators.models import Model
@@ -156,6 +156,8 @@ class Space:
 
     def with_fixed(self, values: np.ndarray) -> np.ndarray:
         """(draws, free) values as (draws, names)."""
+        if len(self.free) == len(self.names):
+            return values
         full = np.empty((len(values), len(self.names)))
         full[:], full[:, self._free] = self._tables[:, 0], values
         return full
@@ -166,7 +168,7 @@ def _preset(preset: str, name: str) -> Prior:
     return Prior.of(name, PRESETS[preset][name])
 
 
-@lean_kernel
+@brief_kernel
 def _interpolate(
     tables: np.ndarray, rows: np.ndarray, scores: np.ndarray, values: np.ndarray
 ) -> None:

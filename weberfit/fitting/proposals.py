@@ -6,13 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from weberfit.fitting.weights import effective_size
-from weberfit.runtime.compiling import inlined, lean_kernel
+from weberfit.runtime.compiling import brief_kernel, inlined, lean_kernel
+from weberfit.runtime.seeds import next_key
+from weberfit.runtime.vector_random import subkey, uniform
 
-_DEGREES = 8
+_DEGREES = 8  # even, for the sake of `draw_point`
 # Guards against a posterior that reaches further than it seemed to: shares of the draws, and
 # scales relative to the posterior's.
-_PRIOR_SHARE, _WIDE_SHARE, _REACHING_SHARE = 0.04, 0.1, 0.25
+_PRIOR_SHARE, _WIDE_SHARE, _REACHING_SHARE = 0.04, 0.08, 0.08
 _INFLATION, _WIDENING = 1.15, 2.0
+_REACH = 0.45  # where a reaching guard is centred, relative to the posterior's mean
 _MOST_COMPONENTS, _EM_ROUNDS = 5, 5
 _POINTS, _POINTS_A_COMPONENT = 64, 8  # for each dimension
 _NARROWEST = 0.003  # of the prior; gives even a single point a usable scale
@@ -30,6 +33,12 @@ class Mixture(NamedTuple):
         """One component with independent axes."""
         return cls(np.ones(1), centre[None], np.diag(scales)[None])
 
+    @classmethod
+    def empty(cls, count: int, dimensions: int) -> "Mixture":
+        """Room for this many components."""
+        shape = count, dimensions, dimensions
+        return cls(np.zeros(count), np.zeros(shape[:2]), np.zeros(shape))
+
     def refitted(self, points: np.ndarray, weights: np.ndarray) -> "Mixture":
         """Cover weighted points with as many components as they support, and two guards.
 
@@ -39,31 +48,18 @@ class Mixture(NamedTuple):
         dimensions = points.shape[1]
         supported = effective_size(weights) / _POINTS_A_COMPONENT / max(dimensions, 1)
         count = min(max(int(supported), 1), _MOST_COMPONENTS)
-        size = count + 2
-        mixture = Mixture(
-            np.zeros(size), np.zeros((size, dimensions)), np.zeros((size, dimensions, dimensions))
-        )
+        mixture = Mixture.empty(count + 2, dimensions)
         mixture.centres[-1], mixture.factors[-1] = self.centres[-1], self.factors[-1]
-        # Systematic thinning keeps the heavy points and a fair share of the light ones.
-        copies = np.diff(np.floor(weights.cumsum() * _POINTS * max(dimensions, 1) + 0.5), prepend=0)
-        points, weights = points[copies > 0], copies[copies > 0] / copies.sum()
-        _fit(points, weights, *mixture, np.empty((count, len(points))), np.empty(dimensions))
-        mixture.shares[:count] *= (1 - _WIDE_SHARE - _PRIOR_SHARE) / mixture.shares[:count].sum()
-        mixture.shares[count:] = _WIDE_SHARE, _PRIOR_SHARE
-        mixture.factors[:count] *= _INFLATION
-        mixture.factors[count] *= _WIDENING
+        most = _POINTS * max(dimensions, 1)
+        scratch = np.empty((most, dimensions)), np.empty(most), np.empty((count, most))
+        _fit(np.ascontiguousarray(points), weights, *mixture, *scratch, np.empty(dimensions))
         return mixture
 
-    def reaching_down(self, axes: list[int], edge: float) -> "Mixture":
-        """With a broad component for each of these axes, which lies between 0 and `edge` on it."""
-        wide = self.factors[-2] @ self.factors[-2].T
-        centres = np.tile(self.centres[-2], (len(axes), 1))
-        scales = np.tile(np.sqrt(wide.diagonal()), (len(axes), 1))
-        centres[range(len(axes)), axes] = scales[range(len(axes)), axes] = edge / 2
-        shares = np.full(len(axes), 1 / len(axes))
-        return self.mixed(
-            Mixture(shares, centres, scales[:, None] * np.eye(len(wide))), _REACHING_SHARE
-        )
+    def reaching_down(self, axes: np.ndarray, points: np.ndarray, weights: np.ndarray) -> "Mixture":
+        """With a broad component for each of these axes, between 0 and the weighted points."""
+        mixture = Mixture.empty(len(axes) + len(self.shares), points.shape[1])
+        _reach_down(*self, axes, points, weights, *mixture)
+        return mixture
 
     def mixed(self, other: "Mixture", share: float) -> "Mixture":
         """With this share of the draws from another mixture."""
@@ -71,7 +67,7 @@ class Mixture(NamedTuple):
 
     def times(self, factor: float) -> "Mixture":
         """With all shares multiplied."""
-        return self._replace(shares=self.shares * factor)
+        return Mixture(self.shares * factor, self.centres, self.factors)
 
     def joined(self, other: "Mixture") -> "Mixture":
         """The components of both, as they are."""
@@ -79,8 +75,8 @@ class Mixture(NamedTuple):
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Independent points."""
-        points = rng.standard_normal((count, self.centres.shape[1]))
-        _place(*self, rng.random(count), rng.chisquare(_DEGREES, count), points)
+        points = np.empty((count, self.centres.shape[1]))
+        _draw(*self, next_key(rng), points)
         return points
 
     def density(self, points: np.ndarray) -> np.ndarray:
@@ -122,27 +118,69 @@ def _add_densities(
             densities[i] += shares[k] * _t_density(points, i, centres, factors, k, work)
 
 
+@inlined
+def draw_point(
+    shares: np.ndarray, centres: np.ndarray, factors: np.ndarray, key: np.uint64, point: np.ndarray
+) -> None:
+    """Overwrite `point` with a draw from the mixture."""
+    k, left = 0, uniform(key, 0) - shares[0]
+    while left >= 0 and k < len(shares) - 1:
+        k += 1
+        left -= shares[k]
+    product = 1.0  # -2 log of this is chi-squared
+    for counter in range(_DEGREES // 2):
+        product *= uniform(key, 1 + counter)
+    for row in range(len(point)):
+        radius = math.sqrt(
+            _DEGREES * math.log(uniform(key, _DEGREES + 2 * row)) / math.log(product)
+        )
+        point[row] = radius * math.cos(2 * math.pi * uniform(key, _DEGREES + 2 * row + 1))
+    for row in range(len(point) - 1, -1, -1):
+        step = 0.0
+        for column in range(row + 1):
+            step += factors[k, row, column] * point[column]
+        point[row] = centres[k, row] + step
+
+
 @lean_kernel
-def _place(
+def _draw(
+    shares: np.ndarray, centres: np.ndarray, factors: np.ndarray, key: np.uint64, points: np.ndarray
+) -> None:
+    for i in range(len(points)):
+        draw_point(shares, centres, factors, subkey(key, i), points[i])
+
+
+@brief_kernel
+def _reach_down(
+    old_shares: np.ndarray,
+    old_centres: np.ndarray,
+    old_factors: np.ndarray,
+    axes: np.ndarray,
+    points: np.ndarray,
+    weights: np.ndarray,
     shares: np.ndarray,
     centres: np.ndarray,
     factors: np.ndarray,
-    uniforms: np.ndarray,
-    chi_squares: np.ndarray,
-    points: np.ndarray,
 ) -> None:
-    """Turn standard normal `points` into draws from the mixture."""
-    for i in range(len(points)):
-        k, left = 0, uniforms[i] - shares[0]
-        while left >= 0 and k < len(shares) - 1:
-            k += 1
-            left -= shares[k]
-        stretch = math.sqrt(_DEGREES / chi_squares[i])
-        for row in range(points.shape[1] - 1, -1, -1):
-            step = 0.0
+    """The new components come first. On other axes they are as broad as the wide guard."""
+    added = len(axes)
+    for k in range(len(shares)):
+        old = k - added if k >= added else len(old_shares) - 2
+        shares[k] = (1 - _REACHING_SHARE) * old_shares[old]
+        for row in range(centres.shape[1]):
+            centres[k, row] = old_centres[old, row]
             for column in range(row + 1):
-                step += factors[k, row, column] * points[i, column]
-            points[i, row] = centres[k, row] + stretch * step
+                factors[k, row, column] = old_factors[old, row, column]
+    for k in range(added):
+        axis, mean = axes[k], 0.0
+        for i in range(len(points)):
+            mean += weights[i] * points[i, axis]
+        for row in range(centres.shape[1]):
+            for column in range(row):
+                factors[k, row, row] = math.hypot(factors[k, row, row], factors[k, row, column])
+                factors[k, row, column] = 0
+        shares[k] = _REACHING_SHARE / added
+        centres[k, axis], factors[k, axis, axis] = _REACH * mean, _REACH * mean / 2
 
 
 @inlined
@@ -184,19 +222,40 @@ def _match(
     return mass
 
 
+@inlined
+def _thin(
+    points: np.ndarray, weights: np.ndarray, kept: np.ndarray, kept_weights: np.ndarray
+) -> int:
+    """Systematic thinning keeps the heavy points and a fair share of the light ones."""
+    count, position = 0, 0.5
+    for i in range(len(points)):
+        before = int(position)
+        position += weights[i] * len(kept)
+        if int(position) > before and count < len(kept):
+            for axis in range(points.shape[1]):
+                kept[count, axis] = points[i, axis]
+            kept_weights[count] = (int(position) - before) / len(kept)
+            count += 1
+    return count
+
+
 @lean_kernel
 def _fit(
-    points: np.ndarray,
-    weights: np.ndarray,
+    all_points: np.ndarray,
+    all_weights: np.ndarray,
     shares: np.ndarray,
     centres: np.ndarray,
     factors: np.ndarray,
+    points: np.ndarray,
+    weights: np.ndarray,
     claims: np.ndarray,
     work: np.ndarray,
 ) -> None:
     """Weighted expectation-maximisation; the last two components are the wide one and the prior."""
     count, d = len(claims), len(work)
     wide, prior = count, count + 1
+    kept = _thin(all_points, all_weights, points, weights)
+    points, weights = points[:kept], weights[:kept]
     _match(points, weights, centres, factors, wide, prior, _NARROWEST)
 
     # Components start at draws far from each other, each as broad as the whole.
@@ -228,4 +287,19 @@ def _fit(
             for k in range(count):
                 claims[k, i] *= weights[i] / density
         for k in range(count):
-            shares[k] = _match(points, claims[k], centres, factors, k, wide, 1.0)
+            shares[k] = _match(points, claims[k][:kept], centres, factors, k, wide, 1.0)
+    _guard(shares, factors)
+
+
+@inlined
+def _guard(shares: np.ndarray, factors: np.ndarray) -> None:
+    """Widen the fitted components, and give the last two their shares."""
+    wide, fitted = len(shares) - 2, 0.0
+    for k in range(wide):
+        fitted += shares[k]
+    for k in range(wide + 1):
+        shares[k] *= (1 - _WIDE_SHARE - _PRIOR_SHARE) / fitted
+        for row in range(factors.shape[1]):
+            for column in range(row + 1):
+                factors[k, row, column] *= _INFLATION if k < wide else _WIDENING
+    shares[wide], shares[wide + 1] = _WIDE_SHARE, _PRIOR_SHARE

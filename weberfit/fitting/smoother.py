@@ -11,7 +11,7 @@ count no path as further than `_REACH` from the noise-free one. The filter is no
 
 import numpy as np
 
-from weberfit.fitting.likelihood import Likelihood, filter_trial
+from weberfit.fitting.likelihood import Filter, Likelihood, filter_trial
 from weberfit.fitting.particles import MEAN_0, PARENT, VALUE_0, WEIGHT, Workspace
 from weberfit.runtime.compiling import inlined, lean_kernel
 from weberfit.runtime.lanes import (
@@ -46,6 +46,7 @@ QUANTITIES = (*(f"{name}_{arm}" for name in _PAIRS for arm in (0, 1)), "p_choice
 _VALUE, _ERROR, _NOISE, _PREDICTED, _PREDICTED_ERROR, _EXACT, _CHOICE = range(0, len(QUANTITIES), 2)
 _KEPT_VALUE, _KEPT_NOISE, _KEPT_PARENT, _KEPT_WEIGHT = 0, 2, 4, 5  # slots of the history
 _REACH = 2.0  # reward ranges
+_MOST_ADDED_PARTICLES = 1024
 
 
 def smooth(
@@ -56,6 +57,7 @@ def smooth(
     There is a row for each of the likelihood's trials, and one more after each block that
     holds the values at its end.
     """
+    particles = _enough(likelihood, values, particles, rng)
     first = likelihood.trials["first"].ravel()
     ends = np.append(np.flatnonzero(first)[1:], len(first))
     closing = likelihood.trials[ends - 1]
@@ -70,6 +72,18 @@ def smooth(
     _smooth(*learners, trials, edges, *working, next_key(rng), sums)
     means, squares = sums.transpose(2, 0, 1) / len(values)
     return means, np.sqrt(np.maximum(squares - means**2, 0))
+
+
+def _enough(
+    likelihood: Likelihood, values: np.ndarray, particles: int, rng: np.random.Generator
+) -> int:
+    """Predictions must not look ahead, and so may need more particles than the fit did."""
+    if particles <= 2:
+        return particles
+    # Here the difficulty is about twice the variance times the particles, so that becomes 0.5.
+    some, even = values[:: len(values) // WIDTH][:WIDTH], np.array([2 * (particles // 2)])
+    difficulty = Filter(likelihood, ahead=False).run(some, even, rng).difficulty
+    return max(particles, int(min(np.median(difficulty), _MOST_ADDED_PARTICLES)))
 
 
 @lean_kernel

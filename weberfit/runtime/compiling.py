@@ -29,6 +29,11 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
     return _cached(numba.njit(nogil=True, _nrt=False, **_OPTIONS)(function), function.__module__)
 
 
+def brief_kernel(function: Callable[..., Any]) -> Any:
+    """A lean kernel that keeps the GIL, since handing that over would outlast the work."""
+    return _cached(numba.njit(_nrt=False, **_OPTIONS)(function), function.__module__)
+
+
 def callback(function: Callable[..., Any], signature: Any, module: str) -> Any:
     """Compile a C function now, cached with the sources of `module` if that is one of ours."""
     compiled = _cached(

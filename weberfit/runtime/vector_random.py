@@ -20,6 +20,12 @@ def subkey(key: np.uint64, counter: int) -> np.uint64:
 
 
 @inlined
+def uniform(key: np.uint64, counter: int) -> float:
+    """One float64 draw, strictly between 0 and 1."""
+    return (np.int64(subkey(key, counter) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@inlined
 def random_words(key: np.uint64, counter: int) -> Words:
     """32 random bits a lane: the lane's number, hashed with both halves of a subkey."""
     seed = subkey(key, counter)

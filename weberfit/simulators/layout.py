@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from weberfit.datasets.names import matching
+from weberfit.runtime.compiling import brief_kernel, inlined
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.lanes import WIDTH
 from weberfit.simulators.models import Model
@@ -33,11 +34,26 @@ class Layout:
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """(learners, names) as the (learners, levels, fields) of `write_plan`, in whole lanes."""
-        count, named = values.shape
-        padded = np.empty((-(-count // WIDTH) * WIDTH, named + len(self.constants)))
-        padded[:count, :named], padded[count:, :named] = values, values[-1:]
-        padded[:, named:] = self.constants
-        return padded.take(self.sources, axis=1)
+        parameters = np.empty((-(-len(values) // WIDTH) * WIDTH, *self.sources.shape))
+        _spread(np.ascontiguousarray(values, float), self.sources, self.constants, parameters)
+        return parameters
+
+
+@inlined
+def spread_over_lanes(
+    values: np.ndarray, sources: np.ndarray, constants: np.ndarray, parameters: np.ndarray
+) -> None:
+    """Fill `parameters` as `Layout.spread` does. Spare lanes repeat the last learner."""
+    named = values.shape[1]
+    for lane in range(len(parameters)):
+        learner = values[min(lane, len(values) - 1)]
+        for level in range(len(sources)):
+            for field, source in enumerate(sources[level]):
+                value = learner[source] if source < named else constants[source - named]
+                parameters[lane, level, field] = value
+
+
+_spread = brief_kernel(spread_over_lanes)
 
 
 def lay_out(model: Model, columns: Mapping[str, np.ndarray], length: int) -> Layout:
@@ -56,7 +72,7 @@ def lay_out(model: Model, columns: Mapping[str, np.ndarray], length: int) -> Lay
         names += [f"{name}[{level}]" for level in texts[name][0]] if name in codes_of else [name]
     others = [name for name in model.fields if name not in model.parameters]
     sources[:, [model.fields.index(name) for name in others]] = len(names) + np.arange(len(others))
-    constants = np.array([model.switches.get(name, 0.0) for name in others])
+    constants = np.array([model.switches.get(name, 0.0) for name in others], float)
     return Layout(model, tuple(names), levels.ravel(), sources, constants)
 
 
