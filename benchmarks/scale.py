@@ -53,9 +53,25 @@ def cores(people):
         print(f"  two cores give {one / two:.2f}x one")
 
 
+def fitting_alone(people):
+    """`wf.fit` with `keep`, once the libraries and kernels are loaded: the best of three."""
+    import weberfit as wf
+
+    trials, seconds = wf.simulate(participants=people).trials, {1: [], 2: []}
+    wf.fit(wf.simulate(participants=2).trials, MODELS[1])
+    for jobs in (1, 2) * 3:
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            wf.fit(trials, MODELS[1], jobs=jobs, keep=folder)
+            seconds[jobs].append(time.perf_counter() - start)
+    one, two = map(min, seconds.values())
+    print(f"{people:,} people, wf.fit alone: {one:.2f} s and {two:.2f} s, {one / two:.2f}x")
+
+
 def main():
     with study(2) as (_, fit):
         fit("compiled")
+    fitting_alone(198)
     for people in 198, 2000:
         cores(people)
     for people in 1000, 10_000:

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import weberfit as wf
-from weberfit.fitting import cases
+from weberfit.fitting import single
 from weberfit.runtime import tasks
 from weberfit.runtime.journal import FOLDER
 
@@ -169,7 +169,7 @@ def test_a_users_model_is_reused_until_what_it_reads_changes(people, fitted, tmp
 
 def test_failed_and_swapped_fits_are_not_kept(people, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(cases.Likelihood, "estimate", lambda *given: bytearray(2**62))
+        patch.setattr(single, "estimate_evidence", lambda *given: bytearray(2**62))
         failed = wf.fit(people, "exact", keep=tmp_path)
     assert all(fit.failed for fit in failed.each)
     failed.save(tmp_path)
