@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import AutoLocator
 
 from weberfit.analysis.estimates import mean
 from weberfit.plots.style import COLOURS, INK, axes, plain, styled
@@ -32,6 +33,10 @@ def mean_curves(
         look.setdefault("marker", "o" if len(places) <= 16 else None)
         ax.plot(places, value, **look)
         ax.fill_between(places, lo, hi, color=look["color"], alpha=0.2, linewidth=0)
+    if table[x].dtype.kind in "iu" and isinstance(
+        locator := ax.xaxis.get_major_locator(), AutoLocator
+    ):
+        locator.set_params(integer=True)
     return _labelled(ax, x, y, by)
 
 

@@ -49,6 +49,7 @@ def reproduce(bench: Bench, people: Trials, reading_notes: Sequence[str]) -> Rep
     notes += [
         "The published figures are those of the paper's Prolific sample. On other data, a verdict "
         "says whether the claim carries over.",
+        "The least, moderate and most noise are deciles 1, 2 to 5, and 10 of zeta.",
         "Simulated players take people's trials and fitted parameters, but trade their noise at "
         "random. Binning them by refitted noise shows what estimation alone does to the curve.",
         *dict.fromkeys([*floor.notes, *performance.notes]),
@@ -74,7 +75,7 @@ def _claims(groups: list[pd.DataFrame], performance: Performance) -> list[Claim]
     own = curves[PEOPLE]
     most = own.loc[own["bin"] == own["bin"].max(), "performance"]
     earned = performance.measure.replace("_", " ")
-    rise = f"{earned}, deciles 2 to 5 - decile 1"
+    rise = f"{earned}, moderate - least noise"
     return [
         *fitted.weber_wins("6B", "people", everyone),
         *(
@@ -98,7 +99,7 @@ def _claims(groups: list[pd.DataFrame], performance: Performance) -> list[Claim]
         Claim(
             "6C",
             "And more than those with the most",
-            f"{earned}, deciles 2 to 5 - decile 10",
+            f"{earned}, moderate - most noise",
             difference(moderate_and_least(own)[0], most),
             above(),
         ),

@@ -15,12 +15,12 @@ _LOOKS = LOOKS | {"training task": {"color": INK, "linestyle": ":", "marker": No
 # For each row of a figure: its table, x and y, and their labels.
 _ROWS = {
     "weather": [
-        ("weather_sweeps", "strength", "accuracy", "strength", "accuracy, five cues"),
+        ("weather_sweeps", "strength", "accuracy", "strength", "accuracy"),
         ("accuracy_by_cues", "cues", "accuracy", "cues", "accuracy"),
         ("kernels", "position", "share", "position", "share of the weights"),
     ],
     "bandit": [
-        ("bandit_sweeps", "strength", "accuracy", "strength", "accuracy, reversal task"),
+        ("bandit_sweeps", "strength", "accuracy", "strength", "accuracy"),
         ("reversal_curves", "lag", "correct", LAG, "accuracy"),
         ("volatility", "task", "accuracy", "", "accuracy"),
         ("volatility", "task", "rate_by_game", "", "learning rate, by game"),
@@ -33,8 +33,12 @@ def pictures(tables: dict[str, pd.DataFrame]) -> dict[str, Picture]:
     """From the tables of `regularisers.reproduce`."""
     below = f"Rows below the first use the strength that is marked on its axis. {BANDS}"
     return {
-        "regularisers": Picture(_grid(tables, "weather"), f"The weather task. {below}"),
-        "regularisers-bandits": Picture(_grid(tables, "bandit"), f"Bandits. {below}"),
+        "regularisers": Picture(
+            _grid(tables, "weather"), f"The weather task; the first row tests five cues. {below}"
+        ),
+        "regularisers-bandits": Picture(
+            _grid(tables, "bandit"), f"Bandits; the first row tests the reversal. {below}"
+        ),
         "regularisers-sequences": _sequences(tables["training_curves"], tables["training_speeds"]),
     }
 
