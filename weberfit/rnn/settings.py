@@ -1,9 +1,8 @@
 """How a population is built, trained and perturbed."""
 
 from dataclasses import dataclass, fields
-from numbers import Real
 
-from weberfit.runtime.counts import check_count
+from weberfit.runtime.counts import check_amount, check_count
 from weberfit.runtime.errors import WeberfitError
 from weberfit.simulators.tasks import TASKS
 
@@ -18,12 +17,6 @@ REGULARISERS = ("noise", "dropout", "input_noise", "entropy", "l1")
 WEATHER = "weather"
 MOST_UNITS = 2048
 MOST_STEPS = 100_000
-
-
-def _check_amount(name: str, value: object, most: float = 1000.0) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= most:
-        raise WeberfitError(f"{name} must be a number from 0 to {most:g}, not {value!r}.")
-    return float(value)
 
 
 def task_name(name: str) -> str:
@@ -51,9 +44,9 @@ class Perturbation:
 
     def __post_init__(self) -> None:
         self._set("scaled_noise", bool(self.scaled_noise))
-        self._set("dropout", _check_amount("dropout", self.dropout, 0.999))
+        self._set("dropout", check_amount("dropout", self.dropout, 0.999))
         for name in "noise", "input_noise":
-            self._set(name, _check_amount(name, getattr(self, name)))
+            self._set(name, check_amount(name, getattr(self, name)))
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
@@ -89,7 +82,7 @@ class Settings(Perturbation):
         if self.nonlinearity not in ("tanh", "relu"):
             raise WeberfitError(f"nonlinearity must be tanh or relu, not {self.nonlinearity!r}.")
         for name, top in {"entropy": 1000, "l1": 1000, "discount": 1, "learning_rate": 1}.items():
-            self._set(name, _check_amount(name, getattr(self, name), top))
+            self._set(name, check_amount(name, getattr(self, name), top))
         for name, most in {"units": MOST_UNITS, "trials": MOST_STEPS, "cues": 1000}.items():
             self._set(name, check_count(name, getattr(self, name), most))
         self._set("updates", check_count("updates", self.updates, 10**8, least=0))
