@@ -25,6 +25,7 @@ REGULARISERS = {
     "noise": {"noise": 0.5},
     "scaled noise": {"noise": 0.5, "scaled_noise": True},
     "dropout": {"dropout": 0.3},
+    "inverted dropout": {"dropout": 0.3, "inverted_dropout": True},
     "input noise": {"input_noise": 0.4},
     "entropy": {"entropy": 0.7},
     "l1": {"l1": 0.2},

@@ -66,6 +66,8 @@ def aligned_zeros(*shape: int) -> np.ndarray:
 
 def spreads_for(settings: Settings, perturbation: Perturbation) -> Spreads:
     """The draws of a network that was trained with `settings` and now meets `perturbation`."""
+    # With dropout knocked out, activity keeps the mean that it had in training.
+    gain = 1.0 if perturbation.dropout else 1 - settings.dropout
     return Spreads(
         settings.units,
         # The previous choice is no sensory input.
@@ -73,8 +75,7 @@ def spreads_for(settings: Settings, perturbation: Perturbation) -> Spreads:
         perturbation.noise,
         perturbation.input_noise,
         perturbation.dropout,
-        # With dropout knocked out, activity keeps the mean that it had in training.
-        1.0 if perturbation.dropout else 1 - settings.dropout,
+        gain / (1 - settings.dropout) if settings.inverted_dropout else gain,
     )
 
 

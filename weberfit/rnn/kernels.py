@@ -176,11 +176,12 @@ def _pass_back(
     at: int,
 ) -> None:
     """Store the loss's derivative by 16 units' drive, and add to that by V's last column."""
-    alive, last = load(kept, game, at), len(weights) - 1
-    activity = alive * load(trace.states, row + len(kept), at)
-    slope = alive - activity * activity
+    gain, last = load(kept, game, at), len(weights) - 1
+    activity = load(trace.states, row + len(kept), at)
+    # A gain is 0, for a unit without activity, or at least 1.
+    slope = gain - activity * (activity / maximum(gain, 1.0))
     if cell.relu:
-        slope = where((activity > 0.0) & (activity < RELU_CEILING), 1.0, 0.0)
+        slope = where((activity > 0.0) & (activity < gain * RELU_CEILING), gain, 0.0)
     error = (from_later + odds_error * _output_axis(weights, at)) * slope
     store(error + _FLUSH - _FLUSH, learner.drive_errors, row, at)
     store(load(learner.gradient, last, at) + odds_error * activity, learner.gradient, last, at)

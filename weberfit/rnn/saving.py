@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from weberfit.rnn.modules import Factory
 
 KIND = "networks"
-_VERSION = 2  # version 1 lacks the setting `sequences`, whose default it had
+_VERSION = 2  # version 1 lacks `sequences` and `inverted_dropout`, which were off
 _ARRAYS, _DETAILS = "networks.safetensors", "settings.json"
 _TABLE = "learning_curves.csv"
 FILES = _ARRAYS, _DETAILS, _TABLE

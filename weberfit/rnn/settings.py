@@ -57,6 +57,8 @@ class Settings(Perturbation):
     """A population's recipe, with the `Perturbation` in training. Defaults are the paper's.
 
     entropy, l1: the weights of the bonus for decision entropy and of the penalty on |W|.
+    inverted_dropout: scale the kept units up by 1 / (1 - dropout), as torch does, so that a
+        knock-out needs no scaling down.
     trials: in each update, which is one bandit game or a batch of weather trials.
     cues: how often a weather trial shows its cue.
     sequences: show that many different cues instead, as the weather task does in the test.
@@ -65,6 +67,7 @@ class Settings(Perturbation):
     task: str = "bandit"
     entropy: float = 0.0
     l1: float = 0.0
+    inverted_dropout: bool = False
     units: int = 48
     nonlinearity: str = "tanh"
     discount: float = 0.5
@@ -87,7 +90,8 @@ class Settings(Perturbation):
             self._set(name, check_count(name, getattr(self, name), most))
         self._set("updates", check_count("updates", self.updates, 10**8, least=0))
         self._set("seed", check_count("seed", self.seed, 2**64, least=-(2**64)))
-        self._set("sequences", bool(self.sequences))
+        for name in "inverted_dropout", "sequences":
+            self._set(name, bool(getattr(self, name)))
         if self.task == WEATHER:
             check_count("trials x cues", self.trials * self.cues, MOST_STEPS)
         elif self.sequences:

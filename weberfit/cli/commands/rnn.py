@@ -38,6 +38,9 @@ def train(
     noise: Annotated[float, option("SD", f"{_NOISE} The paper has 0.5, or 1 for weather.")] = 0,
     scaled_noise: Annotated[bool, typer.Option("--scaled-noise", help=_SCALED)] = False,
     dropout: Annotated[float, option("P", _DROPOUT)] = 0,
+    inverted_dropout: Annotated[
+        bool, typer.Option("--inverted-dropout", help="Scale the kept units up by 1 / (1 - P).")
+    ] = False,
     input_noise: Annotated[float, option("SD", _INPUT_NOISE)] = 0,
     entropy: Annotated[float, option("X", "Weight of the bonus for decision entropy.")] = 0,
     l1: Annotated[float, option("X", "Weight of the penalty on recurrent weights.")] = 0,

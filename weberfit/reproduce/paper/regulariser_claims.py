@@ -81,6 +81,16 @@ def claims(tables: dict[str, pd.DataFrame]) -> list[Claim]:
             above(),
         ),
         Claim("S4", "Entropy does not", "accuracy - exact", bandit.gain("entropy"), useless),
+        *(
+            Claim(
+                "S4",
+                f"At a reversal, computation noise beats {NAMES[name]}",
+                "difference in accuracy",
+                difference(bandit.of("noise"), bandit.of(name)),
+                above(),
+            )
+            for name in _OTHERS
+        ),
         Claim(
             "S4",
             "Knocking dropout out helps",

@@ -77,7 +77,7 @@ def _sequences(curves: pd.DataFrame, speeds: pd.DataFrame) -> Picture:
     looks = {"single cues": {"color": BLUE}, "sequences": {"color": VERMILION}}
     for ax, group in zip(training, (NOISY, EXACT), strict=True):
         mean_curves(curves[curves["group"] == group], "update", "progress", "trained_on", ax, looks)
-        ax.set(xscale="log", ylim=(-0.05, 1.05), ylabel="share of the way from chance to ideal")
+        ax.set(xscale="log", ylim=(-0.05, 1.05), ylabel="progress from chance to ideal")
     mean_dots(speeds, "group", "accuracy", "trained_on", test, looks).set_ylabel(
         "accuracy, five cues"
     )

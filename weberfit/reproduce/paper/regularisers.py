@@ -1,11 +1,14 @@
 """Figs. S1, S4, S5 and S8: other regularisers in the same tests, and training on sequences."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import pandas as pd
 
 from weberfit.analysis.cues import psychophysical_kernels
+from weberfit.analysis.estimates import mean
 from weberfit.analysis.reversals import crossing, reversal_curves
+from weberfit.report.page import Table
 from weberfit.reproduce.paper import regulariser_claims, regulariser_pictures, volatility
 from weberfit.reproduce.paper.bench import (
     EXACT,
@@ -62,6 +65,9 @@ def reproduce(bench: Bench) -> Reproduction:
             for task, populations in chosen.items()
             for name, it in populations.items()
         ),
+        "dropout_readings": each(
+            "task", ("weather", "bandit"), lambda it: _dropout_readings(bench, it)
+        ),
         **_training_on_sequences(bench),
     }
     size = bench.size
@@ -81,7 +87,8 @@ def reproduce(bench: Bench) -> Reproduction:
         regulariser_claims.claims(tables),
         regulariser_pictures.pictures(tables),
         tables,
-        notes=notes,
+        [Table(_means(tables["dropout_readings"]), "Accuracy under each reading of dropout.")],
+        notes,
     )
 
 
@@ -122,6 +129,30 @@ def _best(
     best = rows.pivot_table("accuracy", "strength", "regulariser").idxmax().to_dict()
     best |= {"noise": NOISE[task], "dropout": _PAPERS_DROPOUT[task]}
     return {name: sweep[best[name]] for name, sweep in sweeps.items()}
+
+
+def _dropout_readings(bench: Bench, task: str) -> pd.DataFrame:
+    rate = _PAPERS_DROPOUT[task]
+    usual = bench.train(task, dropout=rate)
+    readings = {
+        "as in the Methods": usual,
+        "the rate is of kept units": bench.train(task, rate == 0.5, dropout=round(1 - rate, 9)),
+        "kept units scaled up": bench.train(task, False, dropout=rate, inverted_dropout=True),
+    }
+    # Activity acts through W and V alone, so scaling those scales it.
+    scaled = {name: usual.weights[name] * (rate / (1 - rate)) for name in ("recurrent", "output")}
+    as_printed = _scores(bench, replace(usual, weights=usual.weights | scaled))
+    as_printed = as_printed[as_printed["group"] == KNOCKED_OUT]
+    found = each("reading", readings, lambda it: _scores(bench, it))
+    return pd.concat([found, as_printed.assign(reading="knock-out scales by p, as printed")])
+
+
+def _means(readings: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"task": task, "reading": reading}
+        | {group: str(mean(it)) for group, it in rows.groupby("group", sort=False)["accuracy"]}
+        for (task, reading), rows in readings.groupby(["task", "reading"], sort=False)
+    )
 
 
 def _training_on_sequences(bench: Bench) -> dict[str, pd.DataFrame]:
