@@ -7,7 +7,7 @@ import pandas as pd
 
 from weberfit.analysis.floor import Floor
 from weberfit.datasets.trials import Trials
-from weberfit.fitting.comparison import compare_models
+from weberfit.fitting.comparison import Comparison, compare_models
 from weberfit.fitting.results import Fits
 from weberfit.simulators.family import PAPER_MODELS
 
@@ -40,9 +40,13 @@ def group_tables(members: Members) -> dict[str, pd.DataFrame]:
     return {"summary": pd.DataFrame(rows), "participants": everyone}
 
 
+def compared(members: pd.DataFrame) -> Comparison:
+    """The random-effects comparison of a group's `weber_fits`."""
+    return compare_models(pd.DataFrame({it: members[f"log_evidence_{it}"] for it in PAPER_MODELS}))
+
+
 def _figures(members: pd.DataFrame) -> dict[str, Any]:
-    evidence = members[[f"log_evidence_{m}" for m in PAPER_MODELS]].set_axis(PAPER_MODELS, axis=1)
-    comparison = compare_models(evidence)
+    comparison = compared(members)
     selection = comparison.table.set_index("model")
     figures = {
         "n": int(members["zeta_mean"].count()),
@@ -52,7 +56,7 @@ def _figures(members: pd.DataFrame) -> dict[str, Any]:
         "protected_exceedance": selection["protected_exceedance"].max(),
     }
     for rival in "exact", "white":
-        lead = evidence["weber"] - evidence[rival]
+        lead = members["log_evidence_weber"] - members[f"log_evidence_{rival}"]
         figures |= {f"weber_minus_{rival}": lead.mean(), f"weber_minus_{rival}_se": lead.sem()}
     for name, column in {"zeta": "zeta_mean", "floor": "zeta_floor", "alpha": "alpha_mean"}.items():
         quartiles = members[column].quantile([0.5, 0.25, 0.75])

@@ -57,16 +57,17 @@ def network_fractions(table: pd.DataFrame, participants: pd.DataFrame) -> list[A
                 ax.plot(own[f"{name}_mean"], place + offsets, ".", color=BLUE, alpha=0.25, mew=0)
             ax.plot([row[f"{name}_q1"], row[f"{name}_q3"]], [place, place], color=INK)
             ax.plot(row[name], place, "o", color=INK, markerfacecolor="w" if own is None else INK)
-    floors = zeta.plot(table["floor"], places, "|", color=VERMILION, markersize=11, mew=2)
-    zeta.legend(
-        floors,
-        ["noise-free floor"],
-        loc="lower right",
-        bbox_to_anchor=(1, 1),
-        borderpad=0,
-        borderaxespad=0.2,
-        handletextpad=0,
-    )
+    if table["floor"].notna().any():
+        floors = zeta.plot(table["floor"], places, "|", color=VERMILION, markersize=11, mew=2)
+        zeta.legend(
+            floors,
+            ["noise-free floor"],
+            loc="lower right",
+            bbox_to_anchor=(1, 1),
+            borderpad=0,
+            borderaxespad=0.2,
+            handletextpad=0,
+        )
 
     left = np.zeros(len(table))
     for model, colour in zip(PAPER_MODELS, model_colours(PAPER_MODELS), strict=True):

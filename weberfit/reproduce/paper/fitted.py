@@ -1,9 +1,12 @@
 """What the figures that fit the three learning models have in common."""
 
+import numpy as np
 import pandas as pd
 
 from weberfit.analysis.estimates import Estimate, median, paired_difference
+from weberfit.analysis.fractions import compared
 from weberfit.reproduce.claims import Claim, above
+from weberfit.simulators.family import PAPER_MODELS
 
 
 def lead(members: pd.DataFrame, model: str, rival: str) -> Estimate:
@@ -12,16 +15,23 @@ def lead(members: pd.DataFrame, model: str, rival: str) -> Estimate:
 
 
 def weber_wins(figure: str, who: str, members: pd.DataFrame) -> list[Claim]:
-    """That Weber noise explains a group better than no noise, and better than white noise."""
+    """That Weber noise wins the paper's model comparison, and that it leads each rival."""
+    selection, place = compared(members).contests[None].selection, PAPER_MODELS.index("weber")
+    lo, hi = np.asarray(selection.interval())[:, place]
+    test = f"protected exceedance {selection.protected_exceedance[place]:.3f}"
+    share = Estimate(selection.frequency[place], lo, hi, test)
     return [
-        Claim(
-            figure,
-            f"Weber noise explains {who} better than {noise}",
-            f"weber - {rival}, nats each",
-            lead(members, "weber", rival),
-            above(),
-        )
-        for rival, noise in {"exact": "none", "white": "white noise"}.items()
+        Claim(figure, f"Weber noise best explains {who}", "its model frequency", share, above(0.5)),
+        *(
+            Claim(
+                figure,
+                f"It beats {noise}",
+                f"weber - {rival}, nats each",
+                lead(members, "weber", rival),
+                above(),
+            )
+            for rival, noise in {"exact": "no noise", "white": "white noise"}.items()
+        ),
     ]
 
 

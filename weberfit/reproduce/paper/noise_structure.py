@@ -9,7 +9,7 @@ from weberfit.analysis.fractions import Members, group_tables, weber_fits
 from weberfit.analysis.tables import correlation
 from weberfit.plots.groups import mean_curves, mean_dots
 from weberfit.plots.networks import network_fractions
-from weberfit.plots.style import PALE, lettered, panels, styled
+from weberfit.plots.style import PALE, lettered, one_legend_below, panels, styled
 from weberfit.report.page import Picture, Table
 from weberfit.reproduce.claims import Claim, above, near
 from weberfit.reproduce.paper import fitted
@@ -178,5 +178,6 @@ def _picture(participants: pd.DataFrame, bins: pd.DataFrame) -> Picture:
     placed = bins.assign(update=bins.groupby(["group", "bin"])["update"].transform("mean"))
     mean_curves(placed, "update", "noise", "group", scaling, LOOKS | {_ADDED: LOOKS[EXACT]})
     scaling.set(xlabel="update (log odds)", ylabel="median noise (log odds)", ylim=(0, None))
+    one_legend_below(axes)
     lettered(axes, "Weber against no noise", "Weber against white noise", "On the decision axis")
     return Picture(scaling, f"Networks on restless bandits. Dots are agents. {BANDS}")
