@@ -12,6 +12,7 @@ from weberfit.fitting.coordinates import (
     points_at,
 )
 from weberfit.fitting.effort import Difficulty, in_lanes
+from weberfit.fitting.pool import Filtered, Pool
 from weberfit.fitting.proposals import Mixture
 from weberfit.fitting.weights import capped
 
@@ -70,3 +71,15 @@ def test_harder_draws_get_more_particles():
     expected = Difficulty.fitted(scores, truth - 1, np.full(320, 1 / 320)).at(scores)
     np.testing.assert_allclose(expected, truth, rtol=0.02)
     assert in_lanes(np.repeat([0.1, 10.2, 1e30], 16), 2, 100).tolist() == [4, 20, 100]
+
+
+def test_a_full_pool_still_stands_for_the_whole_target():
+    rng, pool = np.random.default_rng(0), Pool(1)
+    for centre in -0.5, 1.0, 0.0:
+        proposal = Mixture.single(np.array([centre]), np.ones(1))
+        points, ones = np.sort(proposal.draw(20_000, rng), axis=0), np.ones(20_000)
+        targets = stats.norm.logpdf(points[:, 0])
+        pool.add(Filtered(points, points, targets, ones, ones), proposal, 20_000)
+    weights = np.exp(pool.log_weights)
+    assert len(weights) < 10_000 and weights.sum() == pytest.approx(1, abs=0.02)
+    assert weights @ pool.draws.points[:, 0] == pytest.approx(0, abs=0.03)

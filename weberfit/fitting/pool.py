@@ -25,7 +25,7 @@ class Filtered(NamedTuple):
 
 
 class Pool:
-    """Recent draws from all proposals so far, weighted as if from their mixture.
+    """Draws from all proposals so far, weighted as if from their mixture.
 
     A heavy draw stays heavy until later proposals have covered its surroundings, so a mode
     that was glimpsed once is followed up.
@@ -37,13 +37,18 @@ class Pool:
         self._proposals = Mixture.empty(0, dimensions)
 
     def add(self, draws: Filtered, proposal: Mixture, tried: int) -> None:
-        """Take in a batch, and drop the oldest draws if there are too many."""
+        """Take in a batch, and thin all draws alike if there are too many."""
         counted = proposal.times(tried)
         self._proposals = self._proposals.joined(counted)
         old = self._coverage + counted.density(self.draws.points)
-        self._coverage = np.concatenate([old, self._proposals.density(draws.points)])[-_MOST_DRAWS:]
-        pairs = zip(self.draws, draws, strict=True)
-        self.draws = Filtered(*(np.concatenate(pair)[-_MOST_DRAWS:] for pair in pairs))
+        self._coverage = np.concatenate([old, self._proposals.density(draws.points)])
+        self.draws = Filtered(*map(np.concatenate, zip(self.draws, draws, strict=True)))
+        if (share := _MOST_DRAWS / len(self._coverage)) < 1:
+            # Evenly, since a batch comes sorted by difficulty.
+            kept = (np.arange(_MOST_DRAWS) / share).astype(int)
+            self.draws = Filtered(*(column[kept] for column in self.draws))
+            self._coverage = self._coverage[kept] * share
+            self._proposals = self._proposals.times(share)
 
     def replace(self, which: np.ndarray, draws: Filtered) -> None:
         """Put better estimates in the place of some."""
