@@ -71,8 +71,8 @@ def fitting_alone(people):
 def main():
     with study(2) as (_, fit):
         fit("compiled")
-    fitting_alone(198)
     for people in 198, 2000:
         cores(people)
     for people in 1000, 10_000:
         growth(people)
+    fitting_alone(198)  # last, since a child's peak memory starts from its parent's
