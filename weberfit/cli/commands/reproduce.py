@@ -48,7 +48,7 @@ def _add_figure(name: str, help: str) -> None:
         typer.echo(f"\n{found}\n\nSaved in {out / name}; open {out / name / 'report.html'}.")
 
     about_people = name in (HUMANS, ALL)
-    command.command(name, help=help)(
+    command.command(name, help=help, short_help=help)(
         with_reading_options(run) if about_people else without_data(run, "humans")
     )
 
