@@ -69,6 +69,12 @@ def test_any_script_in_utf8(table, tmp_path, name):
     assert wf.read_trials(tmp_path / "a.csv").participants == [name, "007"]
 
 
+def test_signs_among_numbers_in_utf8(tmp_path):
+    rows = "s1,0,\N{MINUS SIGN}1\ns1,1,\N{MINUS SIGN}1\ns1,1,\N{MINUS SIGN}1\ns1,0,1\n"
+    (tmp_path / "a.csv").write_text(f"participant,choice,reward\n{rows}", "utf-8")
+    assert wf.read_trials(tmp_path / "a.csv").table["reward"].tolist() == [-1, -1, -1, 1]
+
+
 def test_a_named_encoding(table, tmp_path):
     table.replace("Zoë", "Зоя").to_csv(tmp_path / "a.csv", index=False, encoding="cp1251")
     assert wf.read_trials(tmp_path / "a.csv", encoding="cp1251").participants == ["Зоя", "007"]

@@ -1,7 +1,5 @@
 """Tables of log evidence, checked and arranged for comparing."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +11,15 @@ import pandas as pd
 from scipy.special import logsumexp, softmax
 
 from weberfit.datasets.cells import Column, to_arrow
-from weberfit.datasets.codes import is_number
+from weberfit.datasets.codes import clean, is_number
 from weberfit.fitting.selection import Selection, select, within_families
 from weberfit.runtime.errors import WeberfitError
 
 CLEAR = 0.95
 
 _NAMES_OF_IDS = {"participant", "subject", "subj", "id", "index", "unnamed: 0", ""}
+_NAMES_OF_TOTALS = {"total", "grand total", "sum", "mean", "average", "median", ""}
+_COLUMNS_OF_FITS = ("participant", "model", "log_evidence", "log_evidence_se", "status")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,14 +75,14 @@ class Contest:
 
 def read_evidence(path: Path, by: str | None) -> pd.DataFrame:
     """A CSV file for `contests`, with participants and conditions as text."""
-    from weberfit.datasets.formats.text import decode
+    from weberfit.datasets.formats.text import read_any_table
 
-    as_text = dict.fromkeys(["participant", by], str)
     try:
-        text = io.BytesIO(decode(path.read_bytes(), None)[0])
-        return pd.read_csv(text, sep=None, engine="python", converters=as_text)
-    except (OSError, ValueError, csv.Error) as error:
+        table = read_any_table(path.read_bytes())
+    except (OSError, ValueError) as error:
         raise WeberfitError(f"{path} is not a CSV file of log evidence: {error}") from error
+    known = {name.lower(): name for name in (*_COLUMNS_OF_FITS, by) if name}
+    return table.rename(columns=lambda name: known.get(name.lower().replace(" ", "_"), name))
 
 
 def contests(table: pd.DataFrame, by: str | None) -> dict[str | None, Contest]:
@@ -156,6 +156,11 @@ def _contest(
     errors: np.ndarray,
     statuses: Mapping[tuple[int, int], str],
 ) -> Contest:
+    if totals := [name for name in map(clean, people) if name.lower() in _NAMES_OF_TOTALS]:
+        raise WeberfitError(
+            f"A row with {f'the name {totals[0]!r}' if totals[0] else 'no name'} would count as a "
+            "participant. Remove it if it sums up the others, or else give it an ID."
+        )
     missing = np.isnan(values) | np.isneginf(values).all(axis=1, keepdims=True)
     left_out = {}
     for row in np.flatnonzero(missing.any(axis=1)).tolist():

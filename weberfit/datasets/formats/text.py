@@ -39,9 +39,9 @@ def decode(data: bytes, encoding: str | None) -> tuple[bytes, str]:
         return plain, "utf_8"
     from charset_normalizer import from_bytes
 
-    found = from_bytes(
-        data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=9
-    ).best()
+    ranked = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=9)
+    # The ranking is made for prose, and a table of numbers can look likelier as cp1252.
+    found = min(ranked, key=lambda it: it.encoding != "utf_8" or b"\0" in data, default=None)
     if found is None:
         raise WeberfitError(
             "It is not text in a usual encoding. Save it as UTF-8 CSV, or name its "
@@ -79,6 +79,22 @@ def read(data: bytes, layout: Layout, several: bool) -> list[Part]:
     return [header.without_empty_rows(part)]
 
 
+def read_any_table(data: bytes) -> pd.DataFrame:
+    """A table whose column names are the user's own, as clean text without empty rows."""
+    data = decode(data, None)[0]
+    lines, grids = _first_lines(data, header.SEARCHED_ROWS)
+    delimiter = max(grids, key=lambda delimiter: _merit(grids[delimiter], delimiter, Layout()))
+    widths = [sum(map(bool, row)) for row in grids[delimiter]]
+    # The names are the first row that is full, but for a cell above the IDs.
+    full = (n for n, width in enumerate(widths) if width > 1 and width + 1 >= max(widths))
+    body = io.BytesIO(data[sum(map(len, lines[: next(full, 0)])) :])
+    table = pd.read_csv(body, sep=delimiter, dtype=str, na_filter=False, skipinitialspace=True)
+    texts = {name: unguard(pd.Index(cells.map(clean))) for name, cells in table.items()}
+    table = pd.DataFrame(texts, table.index).rename(columns=clean)
+    filled = table != ""
+    return table.loc[filled.any(axis=1), filled.any() | ~table.columns.str.startswith("Unnamed: ")]
+
+
 def _unguarded(cells: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
     """Without the apostrophes that keep a spreadsheet from running our own CSV files' text."""
     if not pa.types.is_string(cells.type) or not pc.any(pc.starts_with(cells, "'")).as_py():
@@ -91,13 +107,7 @@ def _unguarded(cells: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
 def _find_table(data: bytes, layout: Layout) -> tuple[str, list[str], int, int]:
     """The delimiter, the column names, and the lines and bytes that come before the data."""
     for count in 1, header.SEARCHED_ROWS:
-        lines = [match[0] for match in islice(_LINE.finditer(data), count)]
-        texts = [line[:500_000].decode(errors="ignore").rstrip("\r\n") for line in lines]
-        grids = {
-            delimiter: [_split(text, delimiter) for text in texts]
-            for delimiter in _DELIMITERS
-            if delimiter == "," or any(delimiter in text for text in texts)
-        }
+        lines, grids = _first_lines(data, count)
         if count == 1:
             # Nearly always the first line is plainly the header.
             for delimiter, grid in grids.items():
@@ -106,6 +116,17 @@ def _find_table(data: bytes, layout: Layout) -> tuple[str, list[str], int, int]:
     delimiter = max(grids, key=lambda delimiter: _merit(grids[delimiter], delimiter, layout))
     columns, start = header.find_header(grids[delimiter], layout)
     return delimiter, columns, start, sum(map(len, lines[:start]))
+
+
+def _first_lines(data: bytes, count: int) -> tuple[list[bytes], dict[str, list[list[str]]]]:
+    """The lines, and their cells under each delimiter that occurs."""
+    lines = [match[0] for match in islice(_LINE.finditer(data), count)]
+    texts = [line[:500_000].decode(errors="ignore").rstrip("\r\n") for line in lines]
+    return lines, {
+        delimiter: [_split(text, delimiter) for text in texts]
+        for delimiter in _DELIMITERS
+        if delimiter == "," or any(delimiter in text for text in texts)
+    }
 
 
 def _split(line: str, delimiter: str) -> list[str]:
