@@ -1,6 +1,5 @@
 """Training torch modules side by side, on the CPU or as one CUDA graph."""
 
-import threading
 import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 
 from weberfit.rnn.draws import Draws, draw_for_all, empty_draws, spreads_for, training_key
 from weberfit.rnn.games import Games, games_stream, training_games, update_size
-from weberfit.rnn.modules import seeded, tensors_of, torch_threads
+from weberfit.rnn.modules import GENERATOR_LOCK, seeded, tensors_of, torch_threads
 from weberfit.rnn.reinforce import loss, rmsprop_step, roll_out
 from weberfit.rnn.settings import Settings
 from weberfit.rnn.weights import Weights
@@ -20,9 +19,6 @@ from weberfit.runtime.cores import worker_count
 from weberfit.runtime.digests import digest
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs import stop_signal
-
-# torch's generator belongs to the whole process, and an executor's threads would share it.
-GENERATOR_LOCK = threading.Lock()
 
 
 def find_device(name: str) -> torch.device:

@@ -1,5 +1,6 @@
 """Building an agent's torch module, the user's or ours, and playing it."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -18,6 +19,9 @@ from weberfit.rnn.weights import Weights
 from weberfit.runtime.errors import WeberfitError
 
 Factory = Callable[[int, int], nn.Module]
+
+# torch's generator belongs to the whole process, and an executor's threads would share it.
+GENERATOR_LOCK = threading.Lock()
 
 _INTERFACE = (
     "A network is a torch module built as Module(inputs, units), with step(inputs, state, noise) "
@@ -38,10 +42,10 @@ def seeded(key: np.uint64, device: torch.device | None = None) -> Iterator[None]
 
 
 @contextmanager
-def torch_threads(count: int | None) -> Iterator[None]:
-    """Run torch on this many threads for a while; `None` leaves them as they are."""
+def torch_threads(count: int) -> Iterator[None]:
+    """Run torch on this many threads for a while."""
     usual = torch.get_num_threads()
-    torch.set_num_threads(count or usual)
+    torch.set_num_threads(count)
     try:
         yield
     finally:

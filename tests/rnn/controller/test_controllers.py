@@ -1,7 +1,9 @@
 import json
+import multiprocessing
 import random
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +13,8 @@ import pytest
 
 import weberfit as wf
 from weberfit.rnn import controller
+from weberfit.runtime.running import Runner
+from weberfit.runtime.tasks import Task
 
 pytest.importorskip("stable_baselines3")
 torch = pytest.importorskip("torch")
@@ -102,6 +106,19 @@ def test_an_unguarded_script_gets_the_same_controllers_from_two_processes(clocke
     subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True, timeout=600)
     theirs = controller.load(tmp_path / "trained").only(0.02)
     np.testing.assert_equal(theirs.actors[0], clocked.actors[0])
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_an_error_ends_the_other_workers_jobs():
+    from weberfit.rnn.controller.processes import run_in_processes
+
+    class Sleep(Task):
+        code = "the same everywhere"
+
+    before = set(multiprocessing.active_children())
+    with pytest.raises(ValueError, match="non-negative"):
+        run_in_processes(Runner(2), Sleep("sleep", time.sleep), [(-1,), *[(60,)] * 30], None)
+    assert set(multiprocessing.active_children()) <= before
 
 
 def test_kept_controllers_are_not_trained_again(network, tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 """Training one controller with stable-baselines3's PPO."""
 
 import random
-import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ from weberfit.rnn.controller.episodes import ANSWER, GO_ON, OUTCOMES, observatio
 from weberfit.rnn.controller.motion import Payoff
 from weberfit.rnn.controller.policy import HIDDEN
 from weberfit.rnn.controller.task import TaskNetwork
-from weberfit.rnn.modules import seeded, torch_threads
+from weberfit.rnn.modules import GENERATOR_LOCK, seeded, torch_threads
 from weberfit.rnn.weights import Weights
 from weberfit.runtime.jobs import stop_signal
 from weberfit.runtime.seeds import generator, stream_key
@@ -35,7 +34,6 @@ _RECIPE: dict[str, Any] = {
     "gamma": 1.0,  # time has its own cost, so a discount would charge for it twice
     "gae_lambda": 0.9,
 }
-_global_streams = threading.Lock()
 
 
 def train_one(
@@ -133,7 +131,7 @@ def _typical_observations(network: TaskNetwork, clock: bool, seed: int) -> np.nd
 @contextmanager
 def _borrowed_streams() -> Iterator[None]:
     """stable-baselines3 seeds and uses the global generators; give them back as they were."""
-    with _global_streams, seeded(np.uint64(0)):
+    with GENERATOR_LOCK, seeded(np.uint64(0)):
         python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
         try:
             yield

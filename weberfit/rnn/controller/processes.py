@@ -1,6 +1,7 @@
 """Jobs on several cores. PPO holds the GIL, so they need processes, where fits use threads."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
@@ -26,7 +27,19 @@ def run_in_processes(
     one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     pool = get_reusable_executor(workers, timeout=_IDLE_SECONDS, env=one_thread)
     try:
-        return replace(runner, executor=pool).run(task, jobs, label)
+        return replace(runner, executor=_Uncancellable(pool)).run(task, jobs, label)
     except BaseException:
         pool.shutdown(kill_workers=True)
         raise
+
+
+class _Uncancellable(Executor):
+    """Leaves the ending of jobs to loky, which fails to kill its workers if one was cancelled."""
+
+    def __init__(self, pool: Executor) -> None:
+        self.pool = pool
+
+    def submit(self, *call: Any, **keywords: Any) -> Any:
+        future: Any = self.pool.submit(*call, **keywords)
+        future.cancel = lambda: False
+        return future

@@ -15,7 +15,7 @@ from weberfit.runtime.store import PathLike
 from weberfit.runtime.tasks import Task
 
 _TRAINING = Task("controllers", train_one)
-_WORTH_PROCESSES = 100_000  # trials in all; fewer are done before a process has imported torch
+_WORTH_PROCESSES = 200_000  # trials in all; fewer do not repay the time that importing torch takes
 
 
 def train(
