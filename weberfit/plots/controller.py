@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 
 from weberfit.plots.style import BLUE, GREY, INK, ORANGE, PURPLE, VERMILION, axes, styled
 from weberfit.runtime.counts import check_count
@@ -52,9 +53,10 @@ def steps_by_cost(controllers: "Controllers", ax: Axes | None = None) -> Axes:
     ax.plot(places, returns.idxmax(), "D", color=BLUE, label="best fixed length")
     shown = returns.loc[: int(1.25 * top) + 1]
     shortfall = shown.max() - shown
-    deepest = shortfall.stack().quantile(0.9)
-    mesh = ax.pcolormesh(places, shown.index, shortfall, cmap="Greys", vmin=0, vmax=deepest)
-    mesh.set(alpha=0.55, zorder=0, rasterized=True)
+    # A root scale shows how flat each optimum is, which the far losses would drown.
+    scale = PowerNorm(0.5, 0, np.quantile(shortfall, 0.8))
+    mesh = ax.pcolormesh(places, shown.index, shortfall, cmap="Greys", norm=scale)
+    mesh.set(alpha=0.45, zorder=0, rasterized=True)
     ax.figure.colorbar(mesh, ax=ax, label="return lost by a fixed length", extend="max")
     every = slice(None, None, -(-len(places) // 4))
     ax.set_xticks(places[every], [f"{cost:g}" for cost in returns.columns[every]])

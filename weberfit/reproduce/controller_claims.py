@@ -8,7 +8,7 @@ from weberfit.analysis.estimates import Estimate, mean, paired_difference
 from weberfit.reproduce.claims import Claim, above, below, near
 from weberfit.reproduce.controller_runs import INPUT_NOISE, LENGTHS, MIXED
 
-_OURS = "beyond the paper"
+_OURS = "ours"
 _LONG_MINUS_SHORT = f"{LENGTHS[-1]} steps minus {LENGTHS[0]}"
 
 
@@ -92,21 +92,21 @@ def _further_claims(tables: Mapping[str, pd.DataFrame]) -> Iterator[Claim]:
         worst = own.iloc[own["over_fixed"].argmin()]
         lead, half = worst["over_fixed"], 1.96 * worst["over_fixed_se"]
         yield Claim(
-            f"{_OURS}, {setting}",
-            "No controller earns much less than its network's best fixed length",
+            _OURS,
+            f"No controller earns much less than its network's best fixed length ({setting})",
             f"the smallest lead in return of {len(own)} controllers, with its sampling error",
             Estimate(lead, lead - half, lead + half),
             above(-0.02),
         )
     yield Claim(
-        f"{_OURS}, {MIXED}",
-        "Controllers take longer on hard trials",
+        _OURS,
+        f"Controllers take longer on hard trials ({MIXED})",
         "steps, strongest coherence minus weakest",
         _last_minus_first(tables["chronometric"], "steps", "coherence"),
         below(),
     )
     yield Claim(
-        f"{_OURS}, control",
+        "control",
         "The optimal rule earns what dynamic programming says",
         "simulated minus computed return",
         mean((scores["optimal_return"] - scores["optimal_value"]).groupby(scores["seed"]).mean()),

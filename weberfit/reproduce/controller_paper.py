@@ -111,6 +111,7 @@ def _notes(plan: Plan, seeds: range) -> list[str]:
         f"Seeds: {', '.join(map(str, seeds))}. Each has its own task networks, and controllers "
         f"that train on {plan.trials:,} trials and are scored on {plan.test_trials:,} fresh ones, "
         "which the yardsticks share. The files of trials are the first seed's.",
-        "A controller sees the evidence and a fixed length does not, so a good controller earns "
-        "more than the best fixed length, and need not take as many steps.",
+        "A controller sees the evidence and a fixed length does not, so it can earn more in fewer "
+        "steps. But it sees no clock, as in the paper, so it cannot copy a fixed length, and can "
+        "earn less where the units say little about the answer's quality.",
     ]

@@ -88,9 +88,13 @@ def controller(
     ] = "triangular",
     seed: Seed = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Grahek et al.'s controller, which decides when a network stops."""
     from weberfit import reproduce
+    from weberfit.runtime.remote import connected
 
-    found = reproduce.controller(out, quick=quick, schedule=schedule, seed=seed, jobs=jobs)
+    options: dict[str, Any] = {"quick": quick, "schedule": schedule, "seed": seed, "jobs": jobs}
+    with connected(scheduler) as client:
+        found = reproduce.controller(out, executor=client, **options)
     typer.echo(f"{found}\n\nOpen {out / found.name / 'report.html'}.")
