@@ -236,3 +236,57 @@ def test_anova_of_two_levels_is_the_square_of_the_paired_t():
     table = pd.DataFrame({"participant": [*range(12)] * 2, "x": [0] * 12 + [1] * 12, "y": [*a, *b]})
     f = stats.ttest_rel(a, b).statistic ** 2
     assert estimates.repeated_anova(table, "y", "x").startswith(f"F(1, 11) = {f:.1f}")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda table: table.rename(columns={"cue_3": "cue_0"}), "from 1, without a gap"),
+        (lambda table: table.drop(columns="cue_2"), "from 1, without a gap"),
+        (lambda table: table.assign(participant=["a", None] * 5), "Row 2 has no participant"),
+        (lambda table: table.assign(correct="yes"), "correct must be a whole number"),
+    ],
+)
+def test_a_hand_made_table_loses_no_cue_or_row_unnoticed(spoil, message):
+    with pytest.raises(wf.WeberfitError, match=message):
+        analysis.ideal_observer(spoil(weather(10, 3)[0]))
+
+
+@pytest.mark.parametrize("cues", [0, -1, 4, 1.5])
+def test_the_ideal_observer_sees_only_cues_that_exist(cues):
+    with pytest.raises(wf.WeberfitError, match="from 1 to 3"):
+        analysis.ideal_observer(weather(10, 3)[0], cues)
+
+
+def test_a_cue_that_was_never_shown_has_no_weight():
+    table, cues = weather(200, 2)
+    weights = analysis.cue_reliabilities(table[(cues != 3).all(axis=1)])["subjective"]
+    assert weights.isna().tolist() == [cue == 3 for cue in range(8)]
+
+
+def two_reversals():
+    """The arms swap after 10 of 20 trials, and the player follows two trials later."""
+    table = pd.DataFrame({"block": np.repeat([1, 2], 20), "trial": np.tile(np.arange(1, 21), 2)})
+    right = (~table["trial"].isin([11, 12])).astype(int)
+    return table.assign(choice=(table["trial"] > 12).astype(int), reward=right, correct=right)
+
+
+@pytest.mark.parametrize("deleted", [[2, 3], [20], [0]])
+def test_deleted_rows_do_not_move_a_reversal(deleted):
+    with pytest.raises(wf.WeberfitError, match="Keep missed trials as rows"):
+        analysis.reversal_curves(two_reversals().drop(deleted), after=10)
+
+
+@pytest.mark.parametrize("trial", [np.arange(40), np.tile(np.arange(5, 65, 3), 2)])
+def test_trials_around_a_reversal_may_be_numbered_in_any_even_way(trial):
+    curves = analysis.reversal_curves(two_reversals().assign(trial=trial))
+    assert curves.query("correct == 0")["lag"].tolist() == [0, 1]
+    with pytest.raises(wf.WeberfitError, match="This takes curves"):
+        analysis.reversal_speeds(two_reversals())
+
+
+def test_paired_values_must_share_an_index():
+    assert estimates.paired_difference([1, 2, 6], [1, 1, 1]).value == 2
+    values = pd.Series([1.0, 2, 3, 5])
+    with pytest.raises(wf.WeberfitError, match="No index is in both"):
+        estimates.paired_difference(values[::2], values[1::2])

@@ -4,8 +4,9 @@ Each function takes what `Population.forecast` returns, or any table with the co
 cue_1, cue_2, ... (numbered 0 to 7) and choice (0 or 1).
 """
 
+import re
 from collections.abc import Iterator
-from itertools import count, takewhile
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
+from weberfit.runtime.counts import check_count
 from weberfit.runtime.errors import WeberfitError
 from weberfit.simulators.weather import CUE_PROBABILITIES
 
@@ -29,10 +31,13 @@ def ideal_observer(forecasts: Any, cues: int | None = None) -> pd.DataFrame:
     Ties go to each action in turn. `correct` is scored anew if the table has it.
     """
     table, shown = read_forecasts(forecasts)
+    if cues is not None:
+        check_count("cues", cues, shown.shape[1])
     total = EVIDENCE[shown[:, :cues]].sum(axis=1)
     choice = np.where(abs(total) < 1e-9, np.arange(len(table)) % 2, total > 0)
     answered = table.assign(choice=choice)
     if "correct" in table:
+        _check_codes(table, "correct", 2)
         answered["correct"] = ((choice == table["choice"]) == table["correct"]).astype(np.int8)
     return answered
 
@@ -54,11 +59,13 @@ def psychophysical_kernels(forecasts: Any) -> pd.DataFrame:
 def cue_reliabilities(forecasts: Any) -> pd.DataFrame:
     """The logistic weight of each cue's count in the sequence, beside its true evidence.
 
-    Returns participant, cue, objective (the log-likelihood ratio) and subjective (the weight).
+    Returns participant, cue, objective (the log-likelihood ratio) and subjective (the weight),
+    which is NaN for a cue that was never shown.
     """
     rows, cues = [], np.arange(len(EVIDENCE))
     for participant, shown, choice in _each(forecasts):
-        weights = _logistic_weights((shown[..., None] == cues).sum(axis=1, dtype=float), choice)
+        counts = (shown[..., None] == cues).sum(axis=1, dtype=float)
+        weights = np.where(counts.any(axis=0), _logistic_weights(counts, choice), np.nan)
         rows += [(participant, *row) for row in zip(cues, EVIDENCE, weights, strict=True)]
     return pd.DataFrame(rows, columns=["participant", "cue", "objective", "subjective"])
 
@@ -70,16 +77,27 @@ def read_forecasts(forecasts: Any) -> tuple[pd.DataFrame, np.ndarray]:
         raise WeberfitError(
             "This takes weather trials: a table with participant, cue_1, cue_2, ... and choice."
         )
-    columns = list(takewhile(table.__contains__, (f"cue_{n}" for n in count(1))))
-    for names, values in (columns, len(EVIDENCE)), (["choice"], 2):
-        for name in names:
-            if not (known := table[name].isin(range(values))).all():
-                raise WeberfitError(
-                    f"{name} must be a whole number from 0 to {values - 1}, but row "
-                    f"{known.argmin() + 1} has {table[name].iloc[known.argmin()]}. Recode it, "
-                    "drop missed trials, and give sequences of one length at a time."
-                )
+    found = [name for name in map(str, table) if re.fullmatch(r"cue_\d+", name)]
+    columns = [f"cue_{number + 1}" for number in range(len(found))]
+    if {*found} != {*columns}:
+        raise WeberfitError(
+            f"The cues are in {', '.join(found)}. Number their columns from 1, without a gap."
+        )
+    if (blank := table["participant"].isna()).any():
+        raise WeberfitError(f"Row {blank.argmax() + 1} has no participant. Fill it in.")
+    for name in columns:
+        _check_codes(table, name, len(EVIDENCE))
+    _check_codes(table, "choice", 2)
     return table, table[columns].to_numpy(int)
+
+
+def _check_codes(table: pd.DataFrame, name: str, values: int) -> None:
+    if not (known := table[name].isin(range(values))).all():
+        raise WeberfitError(
+            f"{name} must be a whole number from 0 to {values - 1}, but row "
+            f"{known.argmin() + 1} has {table[name].iloc[known.argmin()]}. Recode it, "
+            "drop missed trials, and give sequences of one length at a time."
+        )
 
 
 def _each(forecasts: Any) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from weberfit.runtime.errors import WeberfitError
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -49,7 +51,10 @@ def median(values: Any) -> Estimate:
 
 def paired_difference(first: Any, second: Any) -> Estimate:
     """The mean of first minus second, with its t test. Series are paired by their index."""
-    gaps = pd.Series(first - second, dtype=float).dropna()
+    gaps = pd.Series(np.subtract(first, second), dtype=float)
+    if len(gaps) == np.size(first) + np.size(second) > max(np.size(first), np.size(second)):
+        raise WeberfitError('No index is in both. Pair the values by set_index("participant").')
+    gaps = gaps.dropna()
     if not gaps.std() > 1e-12:
         return mean(gaps)
     return mean(gaps).with_test(_t_test(stats.ttest_1samp(gaps, 0)))

@@ -40,6 +40,8 @@ def reversal_speeds(curves: pd.DataFrame) -> pd.DataFrame:
     crossing
         The lag at which accuracy first reaches 0.5, or one past the last lag.
     """
+    if not isinstance(curves, pd.DataFrame) or {"participant", "lag", "correct"} - {*curves}:
+        raise WeberfitError("This takes curves, as in reversal_speeds(reversal_curves(trials)).")
     rows = []
     for name, curve in curves.query("lag >= 0").dropna().groupby("participant", sort=False):
         lag, correct = curve.sort_values("lag")[["lag", "correct"]].to_numpy(float).T
@@ -88,6 +90,7 @@ def crossing(x: Any, y: Any) -> float:
 def _around_reversal(trials: Trials, after: int | None) -> pd.DataFrame:
     """participant, lag and correct, which is NaN unless the choice was free."""
     table, arrays = trials.table, trials.arrays
+    _refuse_missing_rows(table, arrays.first)
     block = arrays.first.cumsum() - 1
     lengths = np.bincount(block)
     if after is not None:
@@ -107,6 +110,21 @@ def _around_reversal(trials: Trials, after: int | None) -> pd.DataFrame:
             "choice, or both arms' rewards as reward_0 and reward_1."
         )
     return table[["participant"]].assign(lag=lag, correct=correct)
+
+
+def _refuse_missing_rows(table: pd.DataFrame, first: np.ndarray) -> None:
+    """Lags are counted in rows, so a deleted one would move the reversal."""
+    trial = table["trial"].to_numpy(np.int64)
+    step = np.diff(trial, prepend=trial[0])
+    skips = ~first & (step != step[~first].min(initial=trial.max()))
+    starts_late = first & (step <= 0) & (trial != trial.min())
+    if (gaps := skips | starts_late).any():
+        row = table.iloc[gaps.argmax()]
+        raise WeberfitError(
+            f"Rows are missing before trial {row['trial']} in block {row['block']} of "
+            f"{row['participant']}, which would move the reversal. Keep missed trials as rows "
+            "with an empty choice; or if none is missing, drop the column of trial numbers."
+        )
 
 
 def _exponential(lag: np.ndarray, correct: np.ndarray) -> tuple[float, float]:
