@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from weberfit import WeberfitError, rnn
-from weberfit.rnn.extra import require_extra
+from weberfit.runtime.extras import require_networks
 
 AGENTS = 50
 
@@ -17,7 +17,7 @@ AGENTS = 50
 def has_networks() -> bool:
     """Whether the extra is installed; if not, say that the benchmark is skipped."""
     try:
-        require_extra()
+        require_networks()
     except WeberfitError as error:
         print(f"Skipped. {error}")
         return False

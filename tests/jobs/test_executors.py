@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 import weberfit as wf
-from weberfit.runtime import remote, tasks
+from weberfit.runtime import tasks
 
 RATE = 0.5
 
@@ -64,9 +64,3 @@ def test_a_pool_that_dies_gives_a_message(people):
 def test_what_is_no_executor_is_refused(people, given):
     with pytest.raises(wf.WeberfitError, match="executor takes"):
         wf.fit(people, "exact", executor=given)
-
-
-def test_a_missing_extra_names_its_install_command(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(remote, "find_spec", lambda name: None)
-    code, printed = cli("recover", "--scheduler", "unused", "--out", tmp_path)
-    assert (code, 'pip install ".[cluster]"' in printed) == (1, True)

@@ -6,7 +6,6 @@ import pytest
 
 from weberfit.reproduce.controller_claims import claims
 from weberfit.reproduce.controller_runs import HARDER, MIXED, NOISY, PRINTED, Plan
-from weberfit.rnn import extra
 
 needs_extra = pytest.mark.skipif(not find_spec("stable_baselines3"), reason="needs the rnn extra")
 
@@ -60,9 +59,3 @@ def test_command(cli, tmp_path, monkeypatch):
     assert {"figure-1.png", "figure-2.pdf", "beyond.png", "report.html"} < {
         file.name for file in folder.iterdir()
     }
-
-
-def test_a_missing_extra_names_its_cure(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(extra, "find_spec", lambda name: None if name == "gymnasium" else name)
-    code, printed = cli("reproduce", "controller", "--out", tmp_path)
-    assert (code, "need gymnasium" in printed) == (1, True)

@@ -10,9 +10,9 @@ from weberfit.reproduce.controller_claims import claims
 from weberfit.reproduce.controller_figures import pictures
 from weberfit.reproduce.controller_runs import HARDER, INPUT_NOISE, MIXED, NOISY, PRINTED, Plan, run
 from weberfit.reproduce.results import Reproduction, check_out
-from weberfit.rnn.controller import require_controller_extra
 from weberfit.rnn.controller.motion import Payoff
 from weberfit.runtime.counts import check_count
+from weberfit.runtime.extras import require_extra
 from weberfit.runtime.running import Runner
 from weberfit.runtime.store import PathLike
 from weberfit.runtime.tasks import Task
@@ -34,7 +34,7 @@ def controller(
 
     The seeds are `5 * seed` and the next four. With `out`, the results go in `out/controller`.
     """
-    require_controller_extra()
+    require_extra("rnn")
     from weberfit.rnn.controller.processes import run_in_processes
 
     check_out(out, _NAME)

@@ -10,9 +10,9 @@ from weberfit.reproduce.names import ALL, FIGURES, HUMANS
 from weberfit.reproduce.paper.bench import FULL, QUICK, SOURCE, Bench
 from weberfit.reproduce.people import a_few, read_people
 from weberfit.reproduce.results import Reproduction, check_out
-from weberfit.rnn.extra import require_extra
 from weberfit.runtime.compiling import cache_folder
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.extras import require_networks
 from weberfit.runtime.jobs import worker_count
 from weberfit.runtime.store import PathLike
 
@@ -51,7 +51,7 @@ def figure(
         )
     names = list(FIGURES) if name == ALL else [name]
     if name != HUMANS:
-        require_extra()
+        require_networks()
     worker_count(jobs)
     for each in {name, *names}:
         check_out(out, each)

@@ -7,8 +7,8 @@ from typing import Any
 from weberfit.analysis.networks import comparable_trials, compare_networks
 from weberfit.reproduce.fractions_results import FILES, KIND, NOISY, RESTLESS, WeberFractions
 from weberfit.reproduce.people import a_few, read_people
-from weberfit.rnn.extra import require_extra
 from weberfit.rnn.training import train
+from weberfit.runtime.extras import require_networks
 from weberfit.runtime.store import PathLike, check_folder
 
 _NOISE = 0.5
@@ -39,7 +39,7 @@ def weber_fractions(
         networks: Where trained networks are kept and reused; `networks` in `out` by default.
         tell: Takes the messages on the way.
     """
-    require_extra()
+    require_networks()
     if out is not None:
         check_folder(out, KIND, FILES)
         networks = networks or Path(out) / "networks"

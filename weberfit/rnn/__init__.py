@@ -1,8 +1,11 @@
 """Recurrent networks with computation noise (Findling & Wyart 2024): training and playing."""
 
+from typing import Any
+
+from weberfit.runtime.extras import require_networks
 from weberfit.runtime.lazy import lazy_names
 
-__getattr__, __dir__, __all__ = lazy_names(
+_find, __dir__, __all__ = lazy_names(
     __name__,
     {
         "Network": "network",
@@ -14,3 +17,9 @@ __getattr__, __dir__, __all__ = lazy_names(
         "train": "training",
     },
 )
+
+
+def __getattr__(name: str) -> Any:
+    if name == "Network":  # The others do not import torch until they are used.
+        require_networks()
+    return _find(name)

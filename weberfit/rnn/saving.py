@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from weberfit.rnn.extra import require_extra
 from weberfit.rnn.population import Population, curve_edges
 from weberfit.rnn.settings import Perturbation, Settings
 from weberfit.rnn.weights import initial_weights
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.extras import require_networks
 from weberfit.runtime.spreadsheets import write_csv
 from weberfit.runtime.store import PathLike, open_folder, writing_folder
 
@@ -28,7 +28,7 @@ _CURVES = ".curves"
 
 def save(population: Population, folder: PathLike) -> None:
     """Write a population. A user's module is kept as its name and weights, never as code."""
-    require_extra()
+    require_networks()
     from safetensors.numpy import save as serialise
 
     details = {
@@ -47,7 +47,7 @@ def save(population: Population, folder: PathLike) -> None:
 
 def load(folder: PathLike, network: "Factory | None" = None) -> Population:
     """Read a saved population. If it was trained with your own module, give that again."""
-    require_extra()
+    require_networks()
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from weberfit.rnn.draws import TILE, padded
-from weberfit.rnn.extra import require_extra
 from weberfit.rnn.games import update_size
 from weberfit.rnn.lessons import Lesson, learn
 from weberfit.rnn.population import Population
@@ -15,6 +14,7 @@ from weberfit.rnn.settings import Settings
 from weberfit.rnn.weights import Weights, initial_weights, member, stacked
 from weberfit.runtime.counts import check_count
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.extras import require_networks
 from weberfit.runtime.running import Runner
 from weberfit.runtime.seeds import generator, stream_key
 from weberfit.runtime.store import PathLike
@@ -52,7 +52,7 @@ def train(
             seconds. What it holds of the same network and settings is not trained again.
         settings: The fields of `Settings`, such as `noise=0.5, updates=50_000, seed=0`.
     """
-    require_extra()
+    require_networks()
     known = [field.name for field in fields(Settings) if field.name != "task"]
     if unknown := [name for name in settings if name not in known]:
         raise WeberfitError(f"There is no setting {unknown[0]!r}. Choose from {', '.join(known)}.")

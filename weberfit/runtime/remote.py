@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
-from importlib.util import find_spec
 from itertools import islice
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from weberfit.runtime.digests import Digester
 from weberfit.runtime.errors import InterruptedRun, WeberfitError
+from weberfit.runtime.extras import require_extra
 from weberfit.runtime.packing import pack
 from weberfit.runtime.tasks import Job, Step, Task
 
@@ -43,10 +43,7 @@ def connected(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
         return
-    if find_spec("distributed") is None:
-        raise WeberfitError(
-            '--scheduler needs Dask. In your clone of weberfit, run: pip install ".[cluster]"'
-        )
+    require_extra("cluster")
     from distributed import Client
 
     try:

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Any
 
-from weberfit.rnn.extra import require_extra
+from weberfit.runtime.extras import require_extra
 from weberfit.runtime.lazy import lazy_names
 
 _find, __dir__, __all__ = lazy_names(
@@ -27,14 +27,9 @@ _find, __dir__, __all__ = lazy_names(
 )
 
 
-def require_controller_extra() -> None:
-    """Refuse, before any work is done, to go on without the packages that controllers need."""
-    require_extra("gymnasium", "stable_baselines3", "loky")
-
-
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        require_controller_extra()
+        require_extra("rnn")
     return _find(name)
 
 
