@@ -9,7 +9,7 @@ from scipy import stats
 import weberfit as wf
 from weberfit.fitting import single
 from weberfit.runtime import tasks
-from weberfit.runtime.journal import FOLDER
+from weberfit.runtime.store import KEPT
 
 MODELS = "exact,weber"
 TARGET = 0.5
@@ -72,7 +72,7 @@ def test_a_full_disk_costs_one_job_at_most(study, while_saving, cli, fitted, tmp
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert (code, "File too large" in printed) == (1, True)
-    assert [path.name for path in tmp_path.iterdir()] == [FOLDER]
+    assert [path.name for path in tmp_path.iterdir()] == [KEPT]
     assert cli(*command, tmp_path)[0] == 0
     assert len(fitted) == 24 + (not while_saving)
     assert files(tmp_path) == whole
@@ -95,7 +95,7 @@ def test_only_new_people_and_models_are_fitted(people, fitted, tmp_path, saved):
     if saved:
         fewer.save(tmp_path)
         wf.load(tmp_path).save(tmp_path)
-        assert not (tmp_path / FOLDER).exists()
+        assert not (tmp_path / KEPT).exists()
     fitted.clear()
     more = wf.fit(people, MODELS, keep=tmp_path)
     assert sorted(fitted) == sorted(

@@ -12,7 +12,7 @@ from torch import nn
 from weberfit import WeberfitError, rnn
 from weberfit.rnn import batched, fused, games
 from weberfit.runtime import remote, running
-from weberfit.runtime.journal import FOLDER
+from weberfit.runtime.store import KEPT
 
 GAIN = 1.0
 SMALL = {"updates": 8, "trials": 5, "units": 6, "noise": 0.5, "learning_rate": 0.01}
@@ -102,7 +102,7 @@ def test_a_training_goes_on_from_where_it_stopped(stretches, tmp_path, options, 
     stretches.clear()
     assert same(rnn.train(**options, keep=tmp_path), whole)
     assert stretches[0] == resumed_at
-    assert {path.suffix for path in (tmp_path / FOLDER).iterdir()} == {".done"}
+    assert {path.suffix for path in (tmp_path / KEPT).iterdir()} == {".done"}
 
 
 @pytest.mark.parametrize("network", [None, Gated])
@@ -145,7 +145,7 @@ def test_a_training_that_comes_back_after_every_stretch_is_the_same(
 def test_a_killed_command_carries_on(start, until, cli, tmp_path):
     command = "rnn", "train", "--agents", 4, "--updates", 2000, "--jobs", 1, "--out", tmp_path
     run = start("-m", "weberfit", *command)
-    until(lambda: {".done", ".state"} <= {it.suffix for it in tmp_path.glob(f"{FOLDER}/*")})
+    until(lambda: {".done", ".state"} <= {it.suffix for it in tmp_path.glob(f"{KEPT}/*")})
     run.kill()
     run.wait()
     code, printed = cli(*command)

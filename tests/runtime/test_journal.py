@@ -1,9 +1,14 @@
+from contextlib import closing
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from weberfit.runtime.journal import FOLDER, Journal, forget
+from weberfit import WeberfitError
+from weberfit.runtime.journal import Journal, forget
+from weberfit.runtime.store import KEPT, open_folder
 
 KEYS = [letter * 32 for letter in "abc"]
 
@@ -31,7 +36,7 @@ def test_values_come_back_bit_for_bit(tmp_path_factory, array, number, text):
 def test_damage_anywhere_costs_only_its_job(tmp_path):
     values = dict(zip(KEYS, ([1.5, "x"], 22, {"y": 3}), strict=True))
     journal = filled(tmp_path, values)
-    (path,) = (tmp_path / FOLDER).iterdir()
+    (path,) = (tmp_path / KEPT).iterdir()
     whole = path.read_bytes()
     for at in range(len(whole)):
         line = whole[:at].count(b"\n")
@@ -49,3 +54,10 @@ def test_a_file_is_forgotten_only_once_all_its_jobs_are(tmp_path):
     assert journal.find(KEYS) == {KEYS[1]: 1, KEYS[2]: 2}
     forget(tmp_path, KEYS)
     assert not list(tmp_path.iterdir())
+
+
+def test_opening_a_stopped_run_says_how_to_finish_it(tmp_path):
+    with closing(Journal(tmp_path, "fits")) as journal:
+        journal.add({"0" * 32: 1})
+    with pytest.raises(WeberfitError, match="Run the same command again"):
+        open_folder(tmp_path, "fits", 1)

@@ -18,9 +18,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from weberfit.runtime.errors import InterruptedRun
-from weberfit.runtime.store import PathLike
+from weberfit.runtime.store import KEPT, PathLike
 
-FOLDER = ".weberfit-kept"
 FORMAT_VERSION = 1
 
 _KEY_LENGTH = 32
@@ -34,7 +33,7 @@ class Journal:
     """
 
     def __init__(self, folder: PathLike, family: str) -> None:
-        self.folder = Path(folder).expanduser() / FOLDER
+        self.folder = Path(folder).expanduser() / KEPT
         self._prefix = f"{family}-v{FORMAT_VERSION}-"
         self._file: BinaryIO | None = None
         self._lock = threading.Lock()
@@ -105,7 +104,7 @@ class Journal:
 
 def forget(folder: PathLike, keys: Collection[str]) -> None:
     """Remove the files that hold no jobs but these, which are now saved elsewhere."""
-    kept = Path(folder).expanduser() / FOLDER
+    kept = Path(folder).expanduser() / KEPT
     for path in kept.glob(f"*-v{FORMAT_VERSION}-*.done"):
         with suppress(OSError):
             with path.open("rb", _BYTES_A_READ) as file:

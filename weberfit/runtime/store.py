@@ -12,7 +12,7 @@ from typing import Any
 
 from weberfit.runtime.errors import WeberfitError
 
-MANIFEST = "weberfit.json"
+MANIFEST, KEPT = "weberfit.json", ".weberfit-kept"
 _LOCK, _DRAFT = ".weberfit-lock", ".weberfit-draft"
 
 PathLike = str | os.PathLike[str]
@@ -77,6 +77,11 @@ def check_folder(path: PathLike, kind: str, names: Iterable[str] = ()) -> None:
 def open_folder(path: PathLike, kind: str, version: int, needed: tuple[str, ...] = ()) -> Path:
     """Check that a folder holds results that this version reads, with `needed` files intact."""
     path = Path(path).expanduser()
+    if (path / KEPT).exists() and not (path / MANIFEST).exists():
+        raise WeberfitError(
+            f"{path} holds a run's kept work, and no saved results. Run the same command again "
+            "to finish it; in Python, save what the call with keep= returns."
+        )
     manifest = _manifest(path)
     if manifest["kind"] != kind:
         raise WeberfitError(f"{path} holds {manifest['kind']}, not {kind}.")
