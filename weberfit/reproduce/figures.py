@@ -8,7 +8,7 @@ from typing import Any
 
 from weberfit.reproduce.names import ALL, FIGURES, HUMANS
 from weberfit.reproduce.paper.bench import FULL, QUICK, SOURCE, Bench
-from weberfit.reproduce.people import a_few, read_people
+from weberfit.reproduce.people import a_few, of_one_feedback, read_people
 from weberfit.reproduce.results import Reproduction, check_out
 from weberfit.runtime.compiling import cache_folder
 from weberfit.runtime.errors import WeberfitError
@@ -62,6 +62,7 @@ def figure(
         if (people := read_people(humans, reading, notes, otherwise)) is None:
             names.remove(HUMANS)
         else:
+            people = of_one_feedback(people, notes)
             extras[HUMANS] = a_few(people) if quick else people, notes
         tell("\n".join(notes))
     keep = networks or cache_folder() / "networks"

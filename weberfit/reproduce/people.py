@@ -8,6 +8,7 @@ import numpy as np
 from weberfit.datasets.downloads import DownloadError
 from weberfit.datasets.reading import dataset_name, read_trials
 from weberfit.datasets.trials import Trials
+from weberfit.rnn.yoking import partial_blocks
 from weberfit.runtime.errors import WeberfitError
 
 _QUICK_PEOPLE = 8
@@ -38,6 +39,19 @@ def read_people(
         return None
     notes += trials.notes
     return trials
+
+
+def of_one_feedback(people: Trials, notes: list[str]) -> Trials:
+    """Zeta differs with feedback, so where there are both kinds of block, take the paper's."""
+    partial = (people.table["feedback"] == "partial").groupby(people.arrays.first.cumsum()).all()
+    if partial.all() or not partial.any():
+        return people
+    kept = partial_blocks(people)
+    notes.append(
+        f"Only the partial-feedback blocks are used, as in the paper: {len(kept):,} of "
+        f"{len(people):,} trials. For the others, add --where feedback=complete."
+    )
+    return kept
 
 
 def a_few(people: Trials) -> Trials:
