@@ -53,3 +53,8 @@ def test_batches_hold_different_trials(network):
 def test_bad_settings(options):
     with pytest.raises(WeberfitError, match=next(iter(options))):
         controller.train_task(**options)
+
+
+def test_a_trained_network_keeps_its_units(network):
+    with pytest.raises(WeberfitError, match="computation_noise, not 'units'"):
+        network.changed(units=3)

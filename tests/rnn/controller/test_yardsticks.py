@@ -102,3 +102,14 @@ def test_the_rule_lies_between_fixed_lengths_and_free_time(steps, noise, coheren
 def test_bad_settings(make, message):
     with pytest.raises(WeberfitError, match=message):
         make()
+
+
+def test_yardsticks_say_what_they_take():
+    motion = Motion(5, 2, (1,))
+    for yardstick in fixed_lengths, optimal_rule:
+        with pytest.raises(WeberfitError, match="Give a motion and a payoff"):
+            yardstick(motion, 0.0004)
+    rule = optimal_rule(motion, Payoff(0.0004))
+    for shape in (9, 5), (1, 9), (5,):
+        with pytest.raises(WeberfitError, match=r"as \(5 steps, trials\)"):
+            rule.apply(np.ones(shape))

@@ -66,6 +66,9 @@ class TaskNetwork:
 
     def changed(self, computation_noise: float | None = None, **motion: Any) -> "TaskNetwork":
         """The same weights under other `steps`, `input_noise`, `coherences` or noise."""
+        if unknown := [name for name in motion if name not in vars(self.motion)]:
+            known = ", ".join([*vars(self.motion), "computation_noise"])
+            raise WeberfitError(f"You can change {known}, not {unknown[0]!r}.")
         noise = self.computation_noise if computation_noise is None else computation_noise
         return replace(self, motion=replace(self.motion, **motion), computation_noise=noise)
 

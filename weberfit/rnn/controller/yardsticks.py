@@ -8,6 +8,7 @@ from scipy.signal import fftconvolve
 from scipy.special import ndtr, softmax
 
 from weberfit.rnn.controller.motion import Motion, Payoff
+from weberfit.runtime.errors import WeberfitError
 
 _GRID_STEP = 0.02  # in SDs of one step's input noise
 _TAIL = 7.0  # SDs beyond which a normal has no mass that matters
@@ -19,6 +20,7 @@ def fixed_lengths(motion: Motion, payoff: Payoff) -> pd.DataFrame:
 
     The paper's yardstick is `fixed_lengths(...)["return"].idxmax()`.
     """
+    _check(motion, payoff)
     steps = np.arange(1, motion.steps + 1)
     accuracy = ndtr(np.outer(np.sqrt(steps), motion.coherences) / motion.input_noise).mean(1)
     columns = {"accuracy": accuracy, "return": payoff.returns(accuracy, steps)}
@@ -37,6 +39,10 @@ class OptimalRule:
 
     def apply(self, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The step at which each trial ends, and its answer, for evidence of (steps, trials)."""
+        if np.shape(evidence)[:-1] != self.bounds.shape:
+            raise WeberfitError(
+                f"Give evidence as ({len(self.bounds)} steps, trials), not {np.shape(evidence)}."
+            )
         sums = np.cumsum(evidence, 0)
         last = (np.abs(sums) >= self.bounds[:, None]).argmax(0)
         return last + 1, np.where(sums[last, np.arange(len(last))] > 0, 1, -1)
@@ -49,6 +55,7 @@ def optimal_rule(motion: Motion, payoff: Payoff) -> OptimalRule:
 
     The observer knows the set of coherences, but not the trial's.
     """
+    _check(motion, payoff)
     drifts = np.outer([1, -1], motion.coherences).ravel() / motion.input_noise
     # Beyond `reach` the answer is as good as certain, or no trial goes there.
     weakest = min(np.abs(drifts[drifts != 0]), default=np.inf)
@@ -91,3 +98,8 @@ def _last_crossing(grid: np.ndarray, gain: np.ndarray) -> float:
         return 0.0
     last = np.flatnonzero(gain > 0)[-1]
     return float(grid[last] + _GRID_STEP * gain[last] / (gain[last] - gain[last + 1]))
+
+
+def _check(motion: Motion, payoff: Payoff) -> None:
+    if not isinstance(motion, Motion) or not isinstance(payoff, Payoff):
+        raise WeberfitError("Give a motion and a payoff, as in (network.motion, Payoff(0.0004)).")
