@@ -290,3 +290,8 @@ def test_paired_values_must_share_an_index():
     values = pd.Series([1.0, 2, 3, 5])
     with pytest.raises(wf.WeberfitError, match="No index is in both"):
         estimates.paired_difference(values[::2], values[1::2])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_group_at_its_ceiling_is_tested_without_a_warning():
+    assert estimates.difference([25, 25, 25], [11, 12, 13]).test.startswith("t(4) = 22.5")

@@ -1,5 +1,6 @@
 """Estimates with 95% intervals, and the paper's tests. Each value is one participant's."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -69,7 +70,9 @@ def difference(first: Any, second: Any) -> Estimate:
     a, b = (pd.Series(values, dtype=float).dropna() for values in (first, second))
     if min(len(a), len(b)) < 2 or not a.std() + b.std() > 1e-12:
         return Estimate(a.mean() - b.mean())
-    found = stats.ttest_ind(a, b, equal_var=len(a) == len(b))
+    with warnings.catch_warnings():  # One group may have no spread, as at a ceiling.
+        warnings.filterwarnings("ignore", "Precision loss")
+        found = stats.ttest_ind(a, b, equal_var=len(a) == len(b))
     lo, hi = found.confidence_interval()
     return Estimate(a.mean() - b.mean(), lo, hi, _t_test(found))
 

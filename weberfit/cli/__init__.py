@@ -5,9 +5,11 @@ import gc
 import pkgutil
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from weberfit import __version__
 from weberfit.cli import commands
 from weberfit.runtime.errors import WeberfitError
 
@@ -24,7 +26,7 @@ def main(arguments: list[str] | None = None) -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback(help="Measure computation noise in learning from bandit choices.")(lambda: None)
+    app.callback(invoke_without_command=True)(_top)
     for module in pkgutil.iter_modules(commands.__path__):
         command = import_module(f"{commands.__name__}.{module.name}").command
         if isinstance(command, typer.Typer):
@@ -36,3 +38,12 @@ def main(arguments: list[str] | None = None) -> None:
     except WeberfitError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+
+
+def _top(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Measure computation noise in learning from bandit choices."""
+    if version:
+        print(f"weberfit {__version__}")
+        raise typer.Exit
