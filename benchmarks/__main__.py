@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME...]` runs `main()` of the named modules here, or of all."""
+"""`python -m benchmarks [NAME[:PART]...]` runs `main()` of the named modules here, or of all."""
 
 import pkgutil
 import subprocess
@@ -7,9 +7,10 @@ from pathlib import Path
 
 folder = Path(__file__).parent
 names = [module.name for module in pkgutil.iter_modules([str(folder)]) if module.name[0] != "_"]
-if unknown := set(sys.argv[1:]) - set(names):
+chosen = [argument.split(":") for argument in sys.argv[1:] or names]
+if unknown := {name for name, *_ in chosen} - set(names):
     sys.exit(f"No benchmark {', '.join(sorted(unknown))}. There are: {', '.join(names)}.")
-for name in sys.argv[1:] or names:
+for name, *parts in chosen:
     print(f"\n== {name}", flush=True)
-    run = f"from benchmarks.{name} import main; main()"
+    run = f"from benchmarks.{name} import main; main(*{parts!r})"
     subprocess.run([sys.executable, "-c", run], cwd=folder.parent, check=True)
