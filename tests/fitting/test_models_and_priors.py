@@ -7,6 +7,7 @@ from scipy import stats
 
 import weberfit as wf
 from tests.plain import mixed_trials
+from weberfit.fitting.priors import PRESETS, Prior
 
 
 @pytest.fixture(scope="module")
@@ -153,3 +154,12 @@ def test_a_rule_that_reads_an_unseen_reward_fails_aloud(trials):
 def test_what_makes_no_sense_is_refused_by_name(trials, settings, message):
     with pytest.raises(wf.WeberfitError, match=message):
         wf.fit(trials, **settings)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_presets_closed_forms_are_scipys_distributions(preset):
+    for name, given in PRESETS[preset].items():
+        ours = Prior.of(name, given)
+        theirs = Prior.of(name, ours.text)
+        assert (ours.text, ours.bounded) == (theirs.text, theirs.bounded)
+        np.testing.assert_allclose(ours.table, theirs.table, rtol=1e-14)

@@ -7,31 +7,16 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import log1p, ndtr, ndtri
 
 from weberfit.runtime.compiling import brief_kernel
 from weberfit.runtime.errors import WeberfitError
 from weberfit.simulators.distributions import base_name, describe, number_or_distribution, quantiles
 from weberfit.simulators.models import Model
 
-_DEFAULT = {
-    "alpha": "uniform(0, 1)",
-    "alpha_unchosen": "uniform(0, 1)",
-    "alpha_negative": "uniform(0, 1)",
-    "zeta": "uniform(0, 1)",
-    "sigma": "uniform(0, 0.5)",
-    "tau": "expon(scale=0.5)",
-    "repeat": "norm(0, 1)",
-    "lapse": "beta(1, 19)",
-}
-PRESETS = {
-    "default": _DEFAULT,
-    "findling": _DEFAULT
-    | {"tau": f"uniform(0, {math.sqrt(6) / (5 * math.pi)})", "repeat": "uniform(-10, 20)"},
-}
-
 _REACH, _STEPS = 8.0, 4096
 SCORES = np.linspace(-_REACH, _REACH, _STEPS + 1)
+_BELOW, _ABOVE = ndtr(SCORES), ndtr(-SCORES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +41,7 @@ class Prior:
         value = number_or_distribution(parameter, given)
         if isinstance(value, float):
             return cls(describe(value), (True, True), np.full(len(SCORES), value))
-        table = quantiles(value, ndtr(SCORES), ndtr(-SCORES))
+        table = quantiles(value, _BELOW, _ABOVE)
         known = np.isfinite(table)  # some distributions cannot resolve their last 1e-15
         below, above = np.isfinite(value.support()).tolist()
         return cls(describe(value), (below, above), np.interp(SCORES, SCORES[known], table[known]))
@@ -84,6 +69,30 @@ class Prior:
         if not isinstance(other, Prior):
             return NotImplemented
         return self.text == other.text and np.array_equal(self.table, other.table)
+
+
+def _uniform(low: float, width: float) -> Prior:
+    table = np.where(SCORES < 0, _BELOW, 1 - _ABOVE) * width + low
+    return Prior(f"uniform({low}, {width})", (True, True), table)
+
+
+# In closed form, since importing scipy.stats would add half a second to every command.
+_DEFAULT: dict[str, Prior | str] = {
+    **dict.fromkeys(["alpha", "alpha_unchosen", "alpha_negative", "zeta"], _uniform(0.0, 1.0)),
+    "sigma": _uniform(0.0, 0.5),
+    "tau": Prior(
+        "expon(scale=0.5)", (True, False), -np.where(SCORES < 0, log1p(-_BELOW), np.log(_ABOVE)) / 2
+    ),
+    "repeat": Prior(
+        "norm(0.0, 1.0)", (False, False), np.where(SCORES < 0, ndtri(_BELOW), 0 - ndtri(_ABOVE))
+    ),
+    "lapse": "beta(1, 19)",
+}
+PRESETS = {
+    "default": _DEFAULT,
+    "findling": _DEFAULT
+    | {"tau": _uniform(0.0, math.sqrt(6) / (5 * math.pi)), "repeat": _uniform(-10.0, 20.0)},
+}
 
 
 class Priors:

@@ -77,7 +77,7 @@ def refit(fits: Fits, preset: str | None = None, jobs: Jobs = None) -> Fits:
     """Fit a study again, with another preset's priors wherever it had its own preset's."""
     preset = Priors(preset or min(PRESETS.keys() - {fits.settings.preset})).preset
     old, new = (
-        {name: Prior.of(name, text) for name, text in PRESETS[it].items()}
+        {name: Prior.of(name, given) for name, given in PRESETS[it].items()}
         for it in (fits.settings.preset, preset)
     )
 
