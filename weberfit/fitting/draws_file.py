@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import h5netcdf
+import h5py
 import numpy as np
 
 from weberfit.datasets.trials import Trials
@@ -47,13 +48,13 @@ def write_draws(fits: Fits, path: Path) -> None:
 
 def read_draws(path: Path, trials: Trials, own: Mapping[str, Model]) -> Fits:
     """The fits of these trials. `own` has the user's models, by name."""
-    with h5netcdf.File(path) as file:
+    with h5py.File(path) as file:
         settings = Settings(**json.loads(file.attrs["settings"]))
         versions = json.loads(file.attrs["versions"])
 
         def read(kind: str) -> Fits:
             setups, placed, keyed = {}, dict[int, Fit](), dict[str, Fit]()
-            for index in range(sum(name.startswith(kind) for name in file.groups)):
+            for index in range(sum(name.startswith(kind) for name in file)):
                 group = file[f"{kind}_{index}"]
                 setup, each = _read_setup(group, own), list(_read_fits(group, settings))
                 setups[setup.name] = setup
@@ -68,9 +69,9 @@ def read_draws(path: Path, trials: Trials, own: Mapping[str, Model]) -> Fits:
 def read_by_key(path: Path, keys: Collection[str]) -> dict[str, Fit]:
     """The fits in a file that answer the jobs with these keys."""
     found: dict[str, Fit] = {}
-    with h5netcdf.File(path) as file:
+    with h5py.File(path) as file:
         settings = Settings(**json.loads(file.attrs["settings"]))
-        for group in file.groups.values():
+        for group in file.values():
             if any(key in keys for key in _read_keys(group)):
                 pairs = zip(_read_keys(group), _read_fits(group, settings), strict=True)
                 found |= (pair for pair in pairs if pair[0] in keys)

@@ -34,7 +34,7 @@ def write_variables(group: Any, variables: Mapping[str, tuple[tuple[str, ...], A
 
 
 def read_variable(variable: Any) -> np.ndarray:
-    """The values of an `h5netcdf.Variable`, as they were written."""
+    """The values of an `h5py.Dataset`, as they were written. h5netcdf reads far more slowly."""
     values = variable[...]
     if values.dtype == object:
         return np.array([text.decode() for text in values], object)
