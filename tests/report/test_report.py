@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import weberfit as wf
-from weberfit.report.page import Page, Section, Table
+from weberfit.report.page import Page, Picture, Section, Table
 from weberfit.report.verdicts import best_of, noise_verdict
 
 
@@ -159,3 +159,16 @@ def test_a_comparison_of_one_condition_says_which(tmp_path):
     fits = wf.fit(few(), "exact,exact+repeat", by="block")
     summary = wf.report.write_comparison({"study": fits}, tmp_path, condition="2", report=False)
     assert "Only the condition 2 was compared." in str(summary)
+
+
+def test_saving_a_picture_lays_it_out_as_matplotlib_does_and_leaves_it_free_to_change():
+    ax, same = (wf.plots.panels(1)[0] for _ in range(2))
+    for it in ax, same:
+        it.set_ylabel("a label\non three\nlines")
+    picture = Picture(ax)
+    before = picture.source()
+    same.figure.draw_without_rendering()
+    assert ax.get_position().bounds == pytest.approx(same.get_position().bounds, abs=0.002)
+    ax.set_ylabel("")
+    assert picture.source() != before
+    assert ax.get_position().x0 < same.get_position().x0 - 0.05

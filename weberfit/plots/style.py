@@ -43,6 +43,8 @@ _SETTINGS: dict[Any, Any] = {
     "text.parse_math": True,  # which turns the \$ of `plain` back into $
 }
 
+_NO_LAYOUT: dict[Any, Any] = {"figure.autolayout": False, "figure.constrained_layout.use": False}
+
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
@@ -72,6 +74,21 @@ def panels(count: int, columns: int = 2, size: tuple[float, float] = PANEL) -> l
     rows = -(-count // columns)
     figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
     return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+@contextmanager
+def laid_out(ax: Axes) -> Iterator[Any]:
+    """Yield these axes' figure to be saved. Each `savefig` would lay it out and draw it twice."""
+    figure: Any = ax.figure
+    engine = figure.get_layout_engine()
+    with style(), matplotlib.rc_context(_NO_LAYOUT):
+        if engine:
+            engine.execute(figure)
+        figure.set_layout_engine(None)
+        try:
+            yield figure
+        finally:
+            figure.set_layout_engine(engine)
 
 
 def axes(ax: Axes | None = None, size: tuple[float, float] = PANEL) -> Axes:

@@ -9,7 +9,7 @@ import re
 import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from numbers import Real
@@ -21,6 +21,7 @@ import pandas as pd
 from weberfit import __version__
 
 _OPEN_ROWS, _LONG_CELL = 25, 36
+_NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _HEADERS = {"bor": "omnibus risk", "posterior_sd": "posterior SD", "prior_sd": "prior SD"}
 
 
@@ -84,21 +85,35 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
-    """The whole figure that some axes are on. The caption is also its alternative text."""
+    """The whole figure that some axes are on. The caption is also its alternative text.
+
+    `files` holds the figure by format, once it is `drawn`.
+    """
 
     plot: Any
     caption: str = ""
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False, compare=False)
+
+    def drawn(self, *formats: str) -> "Picture":
+        """With these files made, unless it has them. It then no longer follows its figure."""
+        if self.files.keys() >= {*formats}:
+            return self
+        from weberfit.plots.style import laid_out
+
+        images = {name: io.BytesIO() for name in formats}
+        with warnings.catch_warnings():
+            if formats == ("svg",):
+                # The browser draws the text, and has fonts for more scripts than matplotlib does.
+                warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            with laid_out(self.plot) as figure:
+                for name, image in images.items():
+                    figure.savefig(image, format=name, dpi=150, metadata=_NO_DATE.get(name))
+        return replace(self, files={name: image.getvalue() for name, image in images.items()})
 
     def source(self) -> str:
         """The figure as a data URL."""
-        from weberfit.plots.style import style
-
-        image = io.BytesIO()
-        with style(), warnings.catch_warnings():
-            # The browser draws the text, and has fonts for more scripts than matplotlib does.
-            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            self.plot.figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
-        return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+        image = self.drawn("svg").files["svg"]
+        return f"data:image/svg+xml;base64,{base64.b64encode(image).decode()}"
 
 
 Block = str | Lead | Caution | Verbatim | Bullets | Table | Picture

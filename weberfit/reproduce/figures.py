@@ -6,10 +6,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from weberfit.report.page import Picture
 from weberfit.reproduce.names import ALL, FIGURES, HUMANS
 from weberfit.reproduce.paper.bench import FULL, QUICK, SOURCE, Bench
 from weberfit.reproduce.people import a_few, of_one_feedback, read_people
-from weberfit.reproduce.results import Reproduction, check_out
+from weberfit.reproduce.results import Reproduction, check_out, finished
 from weberfit.runtime.compiling import cache_folder
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.extras import require_networks
@@ -70,10 +71,14 @@ def figure(
     if name != HUMANS:
         tell(f"Networks are kept in {bench.keep}.")
 
+    drawn: dict[str, Picture] = {}  # `all` shows the same pictures again
+
     def finish(found: Reproduction) -> Reproduction:
         found = replace(found, quick=quick)
         if out is not None:
-            found.save(out)
+            for stem, picture in found.pictures.items():
+                drawn[stem] = finished(drawn.get(stem, picture), quick)
+            replace(found, pictures={stem: drawn[stem] for stem in found.pictures}).save(out)
         if found.name != name:
             tell(f"Made {found.name}.")
         return found

@@ -10,7 +10,7 @@ from weberfit.report.cautions import cautions
 from weberfit.report.page import Block, Bullets, Caution, Lead, Page, Picture, Section, Table
 from weberfit.reproduce.paper.fitted import quartiles, with_error
 from weberfit.reproduce.paper.published import PUBLISHED
-from weberfit.reproduce.results import write_figure, write_tables
+from weberfit.reproduce.results import finished, write_figure, write_tables
 from weberfit.rnn.population import Population
 from weberfit.runtime.store import PathLike, writing_folder
 from weberfit.simulators.family import PAPER_MODELS
@@ -120,7 +120,7 @@ class WeberFractions:
             tables["contrast"] = self.contrast
         with writing_folder(folder, KIND, _VERSION) as draft:
             write_tables(tables, draft, self.quick)
-            write_figure(self._figure(), draft / "weber-fractions", self.quick)
+            write_figure(finished(Picture(self._figure()), self.quick), draft / "weber-fractions")
             self.page().write(draft / "report.html")
 
     def __repr__(self) -> str:

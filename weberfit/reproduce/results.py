@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -22,6 +21,7 @@ from weberfit.runtime.spreadsheets import write_csv
 from weberfit.runtime.store import PathLike, check_folder, writing_folder
 
 _VERSION = 1
+_FORMATS = "png", "pdf"
 _SMOKE = "This was a smoke run, at a small part of the full size. Do not quote its numbers."
 
 
@@ -68,11 +68,12 @@ class Reproduction:
     def save(self, out: PathLike) -> Path:
         """Write everything in the folder `name` inside `out`, and return that folder."""
         folder = Path(out) / self.name
+        pictures = {name: finished(it, self.quick) for name, it in self.pictures.items()}
         with writing_folder(folder, _kind(self.name), _VERSION) as draft:
             write_tables({"claims": self.table, **self.tables}, draft, self.quick)
-            for name, picture in self.pictures.items():
-                write_figure(picture.plot, draft / name, self.quick)
-            self.page().write(draft / "report.html")
+            for name, picture in pictures.items():
+                write_figure(picture, draft / name)
+            replace(self, pictures=pictures).page().write(draft / "report.html")
         return folder
 
     def __repr__(self) -> str:
@@ -102,15 +103,20 @@ def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path, quick: bool) 
         write_csv(table.assign(smoke_run=True) if quick else table, folder / f"{name}.csv")
 
 
-def write_figure(ax: Any, stem: Path, quick: bool) -> None:
-    """Write the figure that some axes are on as PNG and PDF, marked if it is from a smoke run."""
+def finished(picture: Picture, quick: bool) -> Picture:
+    """Drawn for its files and its page, and marked if it is from a smoke run."""
     from weberfit.plots.style import style
 
-    with style():
-        if quick:
-            ax.figure.suptitle("Smoke run: do not quote", fontsize=10)
-        ax.figure.savefig(f"{stem}.png", dpi=150)
-        ax.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+    if quick:
+        with style():
+            picture.plot.figure.suptitle("Smoke run: do not quote", fontsize=10)
+    return picture.drawn(*_FORMATS, "svg")
+
+
+def write_figure(picture: Picture, stem: Path) -> None:
+    """Write a `finished` picture as PNG and PDF."""
+    for ending in _FORMATS:
+        Path(f"{stem}.{ending}").write_bytes(picture.files[ending])
 
 
 def _kind(name: str) -> str:
