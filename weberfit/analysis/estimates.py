@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.special import stdtrit
 
 from weberfit.runtime.errors import WeberfitError
 
@@ -38,8 +39,13 @@ class Estimate:
 def mean(values: Any) -> Estimate:
     """The mean, with Student's interval."""
     known = pd.Series(values, dtype=float).dropna()
-    half = stats.t.ppf(0.975, len(known) - 1) * known.sem()
-    return Estimate(known.mean(), known.mean() - half, known.mean() + half)
+    return Estimate(*mean_interval(known))
+
+
+def mean_interval(values: Any) -> tuple[Any, Any, Any]:
+    """The mean and the ends of Student's interval, of a Series or of each of its groups."""
+    centre, half = values.mean(), stdtrit(values.count() - 1, 0.975) * values.sem()
+    return centre, centre - half, centre + half
 
 
 def median(values: Any) -> Estimate:

@@ -36,9 +36,9 @@ def learning_rates(
     if not (isinstance(most_beta, Real) and _LEAST_BETA < most_beta <= 1e6):
         raise WeberfitError(f"most_beta must be above 0.01 and at most 1e6, not {most_beta!r}.")
     trials, exact = read_trials(trials), model("exact")
-    arrays, blocks = trials.arrays, trials.table["block"].to_numpy()
+    arrays = trials.arrays
 
-    def fit(group: Group) -> pd.DataFrame:
+    def fit(group: Group) -> tuple[np.ndarray, np.ndarray]:
         likelihood = Likelihood.of(exact, arrays, group.rows, {})
         steps = likelihood.trials
         starts = np.flatnonzero(steps["first"])[: None if each_block else 1]
@@ -48,11 +48,12 @@ def learning_rates(
         room = lane_array(len(steps), FIELDS), lane_array(len(steps)), lane_array(2)
         _maximise(*learners, steps, np.append(starts, len(steps)), float(most_beta), *room, found)
         found[found[:, 2] == 0] = np.nan  # no free choice
-        labels = {"block": blocks[likelihood.rows[starts]]} if each_block else {}
-        numbers = dict(zip(["alpha", "beta", "log_likelihood"], found.T, strict=True))
-        return pd.DataFrame({"participant": group.participant, **labels, **numbers})
+        return likelihood.rows[starts], found
 
-    return pd.concat(run_jobs(fit, trials.groups(), jobs), ignore_index=True)
+    rows, found = map(np.concatenate, zip(*run_jobs(fit, trials.groups(), jobs), strict=True))
+    labels = trials.table[["participant", "block"][: 2 if each_block else 1]].iloc[rows]
+    numbers = dict(zip(["alpha", "beta", "log_likelihood"], found.T, strict=True))
+    return labels.reset_index(drop=True).assign(**numbers)
 
 
 @inlined

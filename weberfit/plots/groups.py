@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import AutoLocator
 
-from weberfit.analysis.estimates import mean
+from weberfit.analysis.estimates import mean_interval
 from weberfit.plots.style import COLOURS, INK, axes, plain, styled
 
 Looks = Mapping[str, Mapping[str, Any]]
@@ -88,8 +87,8 @@ def _groups(
 
 
 def _means(rows: pd.DataFrame, x: str, y: str, sort: bool) -> tuple[Any, ...]:
-    found = {place: mean(values) for place, values in rows.groupby(x, sort=sort)[y]}
-    return list(found), *np.array([(it.value, it.lo, it.hi) for it in found.values()]).T
+    found = mean_interval(rows[y].astype(float).groupby(rows[x], sort=sort, observed=True))
+    return list(found[0].index), *(it.to_numpy() for it in found)
 
 
 def _labelled(ax: Axes, x: str, y: str, by: str | None) -> Axes:
