@@ -164,6 +164,7 @@ def test_the_command_shows_perseveration_for_what_it_is(cli, tmp_path):
     name, out = "<b>$x$/y", tmp_path / "out"
     sets = tmp_path / "steady", f"{name}={tmp_path / 'sticky'}"
     status, printed = cli("population", *sets, "--out", out, "--quick")
+    assert "this was a quick run" in printed
     assert status == 0, printed
     assert "may reflect perseveration" in " ".join(printed.split())
     table = pd.read_csv(out / "population.csv")

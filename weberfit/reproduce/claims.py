@@ -11,7 +11,8 @@ from weberfit.analysis.estimates import Estimate
 HOLDS, FAILS, UNCLEAR, SMOKE = "holds", "not reproduced", "unclear", "smoke run"
 RULE = (
     f"A claim {HOLDS} if our whole 95% interval lies in the range that it needs, is {FAILS} "
-    f"under our reading if the whole interval lies outside, and is {UNCLEAR} otherwise."
+    f"under our reading if the whole interval lies outside, and is {UNCLEAR} otherwise. "
+    "The column figure has the paper's panel letters, which are not those of our pictures."
 )
 
 Range = tuple[float, float]

@@ -66,6 +66,9 @@ def fit(
 
     sample = gather(fits, model, jobs, label)
     found = analyse(sample)
+    if quick:
+        rough = "Warning: this was a quick run. Leave out quick for numbers to publish."
+        found = replace(found, notes=(rough, *found.notes))
     if free_repeat and found.effects("zeta") and (freed := with_repeat_freed(sample, jobs, label)):
         return replace(found, with_repeat=analyse(freed))
     return found
