@@ -295,3 +295,9 @@ def test_paired_values_must_share_an_index():
 @pytest.mark.filterwarnings("error")
 def test_a_group_at_its_ceiling_is_tested_without_a_warning():
     assert estimates.difference([25, 25, 25], [11, 12, 13]).test.startswith("t(4) = 22.5")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constant_group_leaves_the_other_groups_own_error():
+    found, alone = estimates.difference([1, 2, 6], [25] * 5), estimates.mean([-24, -23, -19])
+    assert (found.lo, found.hi) == pytest.approx((alone.lo, alone.hi))
