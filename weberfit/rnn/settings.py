@@ -57,8 +57,7 @@ class Settings(Perturbation):
     """A population's recipe, with the `Perturbation` in training. Defaults are the paper's.
 
     entropy, l1: the weights of the bonus for decision entropy and of the penalty on |W|.
-    inverted_dropout: scale the kept units up by 1 / (1 - dropout), as torch does, so that a
-        knock-out needs no scaling down.
+    inverted_dropout: scale the kept units up by 1 / (1 - dropout), as torch does.
     trials: in each update, which is one bandit game or a batch of weather trials.
     cues: how often a weather trial shows its cue.
     sequences: show that many different cues instead, as the weather task does in the test.
