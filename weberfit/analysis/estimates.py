@@ -1,7 +1,6 @@
 """Estimates with 95% intervals, and the paper's tests. Each value is one participant's."""
 
 import warnings
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -79,9 +78,6 @@ def difference(first: Any, second: Any) -> Estimate:
         return Estimate(a.mean() - b.mean())
     with warnings.catch_warnings():  # One group may have no spread, as at a ceiling.
         warnings.filterwarnings("ignore", "Precision loss")
-        with warnings.catch_warnings():
-        # One group may be constant, as when no agent ever reverses; the test is sound then.
-        warnings.filterwarnings("ignore", "Precision loss", RuntimeWarning)
         found = stats.ttest_ind(a, b, equal_var=len(a) == len(b))
     lo, hi = found.confidence_interval()
     return Estimate(a.mean() - b.mean(), lo, hi, _t_test(found))
