@@ -85,7 +85,7 @@ def test_other_priors_can_change_the_verdict(cli, tmp_path):
     printed = fit(cli, "--models exact,white --other-priors --no-report")[1]
     assert "The verdict changes under the findling priors" in printed
     white = pd.read_csv("out/sensitivity.csv").set_index("candidate").loc["white"]
-    assert white["frequency"] < 0.5 < white["frequency_other"]
+    assert white["protected_exceedance"] < 0.95 < white["protected_exceedance_other"]
 
 
 def test_compare_sets_of_results(cli):
