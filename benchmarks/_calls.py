@@ -143,5 +143,5 @@ COMMANDS = """
     reliability {out}/fits --out {out}/reliability
     power --difference 0.1 --players {players} --out {out}/power
     rnn train --task volatile --agents 11 --updates {n}0 --out {out}/networks
-    rnn play {out}/networks --games {n} --out {out}/played.csv
+    rnn play {out}/networks --task reversal --games {n} --out {out}/played.csv
 """
