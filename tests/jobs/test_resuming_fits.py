@@ -116,7 +116,7 @@ def test_only_new_people_and_models_are_fitted(people, fitted, tmp_path, saved):
         {"by": "block"},
         {"models": wf.model("exact+decay", name="exact")},
     ],
-    ids=str,
+    ids="".join,
 )
 def test_other_settings_are_fitted_afresh(people, tmp_path, change):
     before = wf.fit(people, "exact", keep=tmp_path)
