@@ -54,6 +54,10 @@ class Size:
     forecasts: int = 4000
     players_a_person: int | None = None
 
+    def updates(self, task: str) -> int:
+        """How long training on this task lasts."""
+        return self.weather_updates if task == "weather" else self.bandit_updates
+
 
 FULL, QUICK = Size(), Size(3, 3, 8000, 1500, 20, 1, 500, 1)
 
@@ -73,8 +77,7 @@ class Bench:
         """A population for a headline condition, or for a sweep."""
         size = self.size
         agents = size.agents if headline else size.sweep_agents
-        updates = size.weather_updates if task == "weather" else size.bandit_updates
-        settings |= {"updates": updates, "seed": self.seed}
+        settings |= {"updates": size.updates(task), "seed": self.seed}
         if (key := (Settings(task=task, **settings), agents)) not in self._trained:
             self._trained[key] = train(
                 task, agents, jobs=self.jobs, executor=self.executor, keep=self.keep, **settings
@@ -119,7 +122,7 @@ class Bench:
     def note(self, task: str, tests: str) -> str:
         """The sizes in words."""
         size = self.size
-        updates = size.weather_updates if task == "weather" else size.bandit_updates
+        updates = size.updates(task)
         return (
             f"{size.agents} agents in headline conditions and {size.sweep_agents} in sweeps, "
             f"trained for {updates:,} updates with seed {self.seed}. Noisy ones have noise of SD "

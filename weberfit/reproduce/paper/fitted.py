@@ -66,10 +66,9 @@ READINGS = (
 
 def imprecise(participants: pd.DataFrame) -> list[str]:
     """A warning if any fit fell short."""
-    short = (~participants["all_ok"]).sum()
-    return [f"Warning: for {short} participants a fit missed its precision; see all_ok."] * bool(
-        short
-    )
+    if short := (~participants["all_ok"]).sum():
+        return [f"Warning: for {short} participants a fit missed its precision; see all_ok."]
+    return []
 
 
 def quartiles(row: pd.Series, name: str) -> str:

@@ -1,5 +1,7 @@
 """What the paper says of the other regularisers, and of training on sequences."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
 from weberfit.analysis.estimates import Estimate, difference, mean, paired_difference
@@ -52,17 +54,7 @@ def claims(tables: dict[str, pd.DataFrame]) -> list[Claim]:
         ),
         Claim("S1", "Entropy does not", "accuracy - exact", weather.gain("entropy"), useless),
         Claim("S1", "Nor does L1", "accuracy - exact", weather.gain("l1"), useless),
-        *(
-            Claim(
-                "S1",
-                f"Computation noise beats {NAMES[name]}",
-                "difference in accuracy",
-                difference(weather.of("noise"), weather.of(name)),
-                above(),
-                "t(98) = 17.6" * (name == "dropout"),
-            )
-            for name in _OTHERS
-        ),
+        *_noise_beats("S1", "Computation", weather.of, {"dropout": "t(98) = 17.6"}),
         *(
             Claim(
                 "S1",
@@ -81,16 +73,7 @@ def claims(tables: dict[str, pd.DataFrame]) -> list[Claim]:
             above(),
         ),
         Claim("S4", "Entropy does not", "accuracy - exact", bandit.gain("entropy"), useless),
-        *(
-            Claim(
-                "S4",
-                f"At a reversal, computation noise beats {NAMES[name]}",
-                "difference in accuracy",
-                difference(bandit.of("noise"), bandit.of(name)),
-                above(),
-            )
-            for name in _OTHERS
-        ),
+        *_noise_beats("S4", "At a reversal, computation", bandit.of, {}),
         Claim(
             "S4",
             "Knocking dropout out helps",
@@ -112,16 +95,7 @@ def claims(tables: dict[str, pd.DataFrame]) -> list[Claim]:
             difference(bandit.of("dropout"), bandit.of("dropout", 0.8)),
             above(),
         ),
-        *(
-            Claim(
-                "S5",
-                f"Under volatility, computation noise beats {NAMES[name]}",
-                "difference in accuracy",
-                difference(volatile["noise"], volatile[name]),
-                above(),
-            )
-            for name in _OTHERS
-        ),
+        *_noise_beats("S5", "Under volatility, computation", volatile.__getitem__, {}),
         *(_slower(tables["training_speeds"], group) for group in (NOISY, EXACT)),
     ]
 
@@ -143,6 +117,22 @@ class _Sweeps:
 
     def knock_out(self, name: str) -> Estimate:
         return paired_difference(self.of(name, group=KNOCKED_OUT), self.of(name))
+
+
+def _noise_beats(
+    figure: str, opening: str, accuracy: Callable[[str], pd.Series], published: dict[str, str]
+) -> list[Claim]:
+    return [
+        Claim(
+            figure,
+            f"{opening} noise beats {NAMES[name]}",
+            "difference in accuracy",
+            difference(accuracy("noise"), accuracy(name)),
+            above(),
+            published.get(name, ""),
+        )
+        for name in _OTHERS
+    ]
 
 
 def _slower(speeds: pd.DataFrame, group: str) -> Claim:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from weberfit.plots.groups import mean_curves, mean_dots
 from weberfit.plots.style import BLUE, INK, VERMILION, lettered, one_legend_below, panels, styled
 from weberfit.report.page import Picture
-from weberfit.reproduce.paper.bench import BANDS, EXACT, LOOKS, NOISY
+from weberfit.reproduce.paper.bench import BANDS, EXACT, KNOCKED_OUT, LOOKS, NOISY
 from weberfit.reproduce.paper.regulariser_claims import NAMES
 from weberfit.reproduce.paper.reversal import LAG
 
@@ -54,7 +54,7 @@ def _grid(tables: dict[str, pd.DataFrame], task: str) -> Axes:
             rows = table[table["regulariser"].isin([name, "none"])]
             if x == "strength":
                 if name in ("entropy", "l1"):
-                    rows = rows[rows["group"] != "knocked out"]
+                    rows = rows[rows["group"] != KNOCKED_OUT]
                 # Strengths span decades and start at zero, so they are spaced evenly.
                 strengths = pd.Index(rows[x].unique())
                 rows = rows.assign(strength=strengths.get_indexer(rows[x]))

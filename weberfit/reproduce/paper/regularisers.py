@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import pandas as pd
 
@@ -34,11 +35,10 @@ _FIVE_CUE_ACCURACY = 0.919  # the ideal observer's
 def reproduce(bench: Bench) -> Reproduction:
     """Sweep each regulariser, and put its best strength through the main figures' tests."""
     tables, chosen = {}, {}
+    scored = cache(partial(_scores, bench))  # every sweep starts from the same exact networks
     for task in "weather", "bandit":
         sweeps = _sweeps(bench, task)
-        scores = each(
-            "regulariser", sweeps, lambda it: each("strength", it, lambda n: _scores(bench, n))
-        )
+        scores = each("regulariser", sweeps, lambda it: each("strength", it, scored))
         tables[f"{task}_sweeps"] = scores
         chosen[task] = _best(task, sweeps, scores)
 
