@@ -16,6 +16,12 @@ from weberfit.datasets.trials import Group, Trials
 from weberfit.datasets.wording import counted
 from weberfit.fitting.comparison.models import Comparison, compare_models
 from weberfit.fitting.comparison.rivals import NOISE_FREE, NOISY, RULES, best_rules, compare_rules
+from weberfit.fitting.comparison.support import (
+    UNSETTLED,
+    best_supported,
+    leading_model,
+    noisy_models,
+)
 from weberfit.fitting.filter.likelihood import Likelihood
 from weberfit.fitting.fit_sets import FitSettings, Fitter, evidence_table, statistics_table
 from weberfit.fitting.group_parameters import group_parameters
@@ -84,6 +90,69 @@ class Fits:
         """Noisy models against noise-free rules; None if the models were named."""
         return None if self.rival_fits is None else Rivals(self, self.rival_fits)
 
+    @cached_property
+    def noise_verdicts(self) -> dict[str | None, str | None]:
+        """Each condition's verdict on noise, as one word; None where noise was not tested."""
+        if self.rivals is None:
+            return dict.fromkeys(fit.condition for fit in self.each)
+        return {
+            condition: (contest.participants and contest.winner) or UNSETTLED
+            for condition, contest in self.rivals.families.contests.items()
+        }
+
+    @cached_property
+    def best_models(self) -> dict[str | None, str]:
+        """Each condition's best-supported model, which later steps use unless told another.
+
+        It is the leading noisy model where the verdict is `noisy`, the leading noise-free one where
+        it is `noise-free`, and otherwise the leading one of all. Without `by`, the key is None.
+        """
+        return {
+            condition: best_supported(
+                [fit for fit in self.every_fit if fit.condition == condition], verdict
+            )
+            for condition, verdict in self.noise_verdicts.items()
+        }
+
+    @property
+    def every_setup(self) -> dict[str, Setup]:
+        """The named models and then the rivals, by name."""
+        return self.setups | (self.rival_fits.setups if self.rival_fits else {})
+
+    @property
+    def every_fit(self) -> tuple[Fit, ...]:
+        """The named models' fits and then the rivals'."""
+        return self.each + (self.rival_fits.each if self.rival_fits else ())
+
+    def under(self, model: Any = None, jobs: Jobs = None, progress: bool = True) -> "Fits":
+        """Everybody's fits under one model, in every condition; `models[0]` is its name.
+
+        A rival is first fitted in the conditions that lack it, with the same settings and priors.
+        By default the model is the best-supported one. Where conditions differ in that, it is the
+        one of theirs that leads over all conditions, and a noisy one if any condition is `noisy`.
+        """
+        if model is None:
+            each = [self.under(name, jobs, progress) for name in candidate_models(self)]
+            model = leading_model([fit for fits in each for fit in fits.each])
+        setup = self.setup(model)
+        if setup.name not in self._completed:
+            found = {
+                (f.participant, f.condition): f for f in self.every_fit if f.model == setup.name
+            }
+            people = dict.fromkeys((fit.participant, fit.condition) for fit in self.each)
+            if missing := [self._groups[whose] for whose in people if whose not in found]:
+                label = f"Fitting {setup.name}" if progress else None
+                added = Fitter(self.trials, self.settings, jobs, label).fit([setup], missing).each
+                found |= {(fit.participant, fit.condition): fit for fit in added}
+            self._completed[setup.name] = Fits(
+                self.trials,
+                self.settings,
+                {setup.name: setup},
+                tuple(map(found.__getitem__, people)),
+                self.versions,
+            )
+        return self._completed[setup.name]
+
     def parameters(self) -> pd.DataFrame:
         """Each parameter across the group, and how much the data say about it."""
         return self._parameters.copy()
@@ -103,9 +172,8 @@ class Fits:
         """
         tables = []
         for setup in self.chosen(models):
-            each = [
-                (fit, self.participant_data(fit), self.group(fit)) for fit in self.of(setup.name)
-            ]
+            fitted = self.under(setup.name, jobs).of(setup.name)
+            each = [(fit, self.participant_data(fit), self.group(fit)) for fit in fitted]
             seed = self.settings.seed
             tables.append(trajectory_table(self.trials, self.keys, setup, each, seed, jobs))
         return pd.concat(tables, ignore_index=True)
@@ -116,27 +184,21 @@ class Fits:
         return non_greedy_choices(table, self.keys, self.trials.arms)
 
     def of(self, model: str) -> list[Fit]:
-        """One model's fits that have numbers."""
+        """One model's fits that have numbers. A rival may lack conditions, which `under` adds."""
         name = self.setup(model).name
-        return [fit for fit in self.each if fit.model == name and not fit.failed]
+        return [fit for fit in self.every_fit if fit.model == name and not fit.failed]
 
     def chosen(self, models: Any = None) -> list[Setup]:
-        """The fitted models that one name, one `Model` or several stand for; by default all."""
-        named = [models] if models in self.models else several(models or self.models)
+        """The models that one name, one `Model` or several stand for; by default `models`."""
+        named = [models] if models in [*self.every_setup] else several(models or self.models)
         return list({setup.name: setup for setup in map(self.setup, named)}.values())
 
     def setup(self, model: str) -> Setup:
-        """One model, with the priors that it was fitted under."""
-        name = getattr(model, "name", model)
-        if name not in self.setups and self.rival_fits and name in self.rival_fits.setups:
-            raise WeberfitError(
-                f"{name!r} was fitted only as a rival. Use fits.rivals.fits, or fit it by name."
-            )
-        if name not in self.setups:
-            raise WeberfitError(
-                f"{name!r} was not fitted. The models are {', '.join(self.setups)}."
-            )
-        return self.setups[name]
+        """One model, named or a rival, with the priors that it was fitted under."""
+        name, setups = getattr(model, "name", model), self.every_setup
+        if name not in setups:
+            raise WeberfitError(f"{name!r} was not fitted. The models are {', '.join(setups)}.")
+        return setups[name]
 
     def group(self, fit: Fit) -> Group:
         """The rows of the trial table that a fit is of."""
@@ -159,7 +221,7 @@ class Fits:
         """
         from weberfit.fitting.arviz_bridge import inference_data  # xarray is slow to import
 
-        fits, length = self.of(model), max(draws // _CHAINS, 1)
+        fits, length = self.under(model).of(model), max(draws // _CHAINS, 1)
         labels = [[(fit.participant, fit.condition)[i] for fit in fits] for i in range(2)]
         axes = {key: pd.unique(pd.Series(labels[i])) for i, key in enumerate(self.keys)}
         places = [pd.Index(axis).get_indexer(labels[i]) for i, axis in enumerate(axes.values())]
@@ -222,6 +284,10 @@ class Fits:
         return {group[:2]: group for group in self.trials.groups(self.settings.by)}
 
     @cached_property
+    def _completed(self) -> dict[str, "Fits"]:
+        return {}
+
+    @cached_property
     def _columns(self) -> dict[str, dict[str, np.ndarray]]:
         return {}
 
@@ -282,6 +348,15 @@ class Rivals:
     @cached_property
     def _rows(self) -> pd.DataFrame:
         return evidence_table(self.study.each + self.fits.each, self.study.settings.by)
+
+
+def candidate_models(*studies: Fits) -> list[str]:
+    """The best-supported models from which one is chosen for all these studies' conditions."""
+    best = list(dict.fromkeys(name for fits in studies for name in fits.best_models.values()))
+    if not any(NOISY in fits.noise_verdicts.values() for fits in studies):
+        return best
+    noisy = noisy_models(fit for fits in studies for fit in fits.every_fit)
+    return [name for name in best if name in noisy] or best
 
 
 def gathered(
