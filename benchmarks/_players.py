@@ -3,10 +3,8 @@
 Nothing here uses the fitter's models or tasks. Only the networks come from weberfit.
 """
 
-import tempfile
 import zlib
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +12,16 @@ import numpy as np
 import weberfit as wf
 from benchmarks import _players_rules as rules
 from benchmarks._players_games import DESIGNS, Game
+from benchmarks._players_more import FURTHER_NOISE_FREE, FURTHER_NOISY
 from benchmarks._players_rules import with_weber
+from weberfit.runtime.compiled.compiling import cache_folder
 
 _AGENTS = 10
 
 
 @cache
 def _trained(task):
-    kept = Path(tempfile.gettempdir()) / "weberfit-benchmark-networks" / task
+    kept = cache_folder() / "benchmark-networks" / task
     return wf.rnn.train(task, agents=_AGENTS, noise=0, keep=kept, jobs=1)
 
 
@@ -92,7 +92,7 @@ NOISY = {
     "weber-averse-kalman": with_weber(rules.averse_kalman_win_stay),
     "white": rules.white,
 }
-COHORTS = NOISE_FREE | NOISY
+COHORTS = NOISE_FREE | NOISY | FURTHER_NOISE_FREE | FURTHER_NOISY
 
 
 def applies(name, design):
