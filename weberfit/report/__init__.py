@@ -7,6 +7,8 @@ __getattr__, __dir__, __all__ = lazy_names(
     {
         "Page": "page",
         "write_population": "population",
+        "write_power": "planning",
+        "write_reliability": "planning",
         "write_recovery": "recovery",
         "write_results": "results",
         "write_comparison": "comparisons",

@@ -5,7 +5,8 @@ from scipy import stats
 
 import weberfit as wf
 from tests.analysis import bandits
-from weberfit.analysis.planning.reliability import _halved, intraclass
+from weberfit.analysis.planning.agreement import intraclass
+from weberfit.analysis.planning.parts import halved
 
 
 def test_the_intraclass_interval_covers_as_often_as_it_says():
@@ -20,7 +21,7 @@ def test_the_intraclass_interval_covers_as_often_as_it_says():
 @pytest.mark.parametrize("blocks", [1, 2, 5])
 def test_every_choice_is_scored_in_exactly_one_half(blocks):
     trials = wf.simulate("exact", participants=3, blocks=blocks, trials=10).trials
-    halves = _halved(trials)
+    halves = halved(trials)
     scored = halves.table[~halves.table["forced"]]
     assert sorted(scored["reward"]) == sorted(trials.table["reward"])
     counts = [(~halves.arrays.forced[half.rows]).sum() for half in halves.groups("weberfit_part")]
@@ -28,7 +29,7 @@ def test_every_choice_is_scored_in_exactly_one_half(blocks):
 
 
 def test_each_half_of_one_block_scores_half_of_the_learning_and_half_of_the_transfer():
-    halves = _halved(bandits.selection(2))
+    halves = halved(bandits.selection(2))
     scored = halves.table[~halves.table["forced"]].query("participant == 's01'")
     trials = scored.groupby("weberfit_part")["trial"].agg(list)
     assert trials["1"] == [*range(1, 46), *range(91, 106)]
@@ -38,7 +39,7 @@ def test_each_half_of_one_block_scores_half_of_the_learning_and_half_of_the_tran
 
 def test_linked_blocks_stay_in_their_order_in_both_halves():
     trials = wf.simulate("exact", participants=1, blocks=3, trials=10).trials
-    halves = _halved(trials, linked=True)
+    halves = halved(trials, linked=True)
     first, second = (half.rows for half in halves.groups("weberfit_part"))
     assert halves.arrays.reward[first].tolist() == trials.arrays.reward[:15].tolist()
     assert halves.arrays.reward[second].tolist() == trials.arrays.reward.tolist()

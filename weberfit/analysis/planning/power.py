@@ -1,8 +1,8 @@
-"""The power of a planned design to find a difference between two groups.
+"""The power of a planned design to find an effect on one parameter.
 
-A few hundred players of each group are simulated and fitted once. The curvature of their
-marginal likelihood is the information that one participant gives about the group's means, which
-sets the standard error of the difference at any sample size.
+A few hundred players who have the effect are simulated and fitted once. The curvature of their
+marginal likelihood is the information that one participant gives about it, which sets its standard
+error at any sample size.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,157 +12,267 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special, stats
 
-from weberfit.analysis.replay import MOST_PLAYERS
+from weberfit.analysis.planning.effects import (
+    CORRELATION,
+    GROUPS,
+    WITHIN,
+    Cohort,
+    Effect,
+    Spread,
+    draw_cohort,
+    linearity,
+)
+from weberfit.analysis.planning.information import effect_error
+from weberfit.analysis.planning.pilot import USUAL_STABILITY, Pilot
+from weberfit.analysis.planning.power_results import MOST_PEOPLE, Power, Precision
+from weberfit.analysis.replay import MOST_PLAYERS, StudyReplay, posterior_mean
+from weberfit.analysis.tables import correlation as pearson
+from weberfit.datasets.reading import read_trials
+from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing, quoted
-from weberfit.fitting.population.approximation import variance_of_centres
-from weberfit.fitting.population.results import Population
-from weberfit.fitting.priors import Prior, Priors
+from weberfit.fitting.fits import Fits
+from weberfit.fitting.priors import Priors
+from weberfit.fitting.setups import set_up
 from weberfit.fitting.study import fit
-from weberfit.runtime.errors import WeberfitError, check_count
-from weberfit.runtime.seeds import generator
-from weberfit.simulators.cohort import draw_parameters, simulate
-from weberfit.simulators.models.family import model as find_model
+from weberfit.runtime.errors import WeberfitError, check_amount, check_count
+from weberfit.runtime.files.studies import Study
+from weberfit.runtime.jobs.digests import digest
+from weberfit.runtime.jobs.threads import worker_count
+from weberfit.runtime.seeds import generator, stream_key
+from weberfit.simulators.cohort import simulate
 
-KIND, FORMAT_VERSION = "a power analysis", 1
 SIZES = (10, 15, 20, 30, 40, 60, 80, 120, 160, 240)
 
-_GRID = special.ndtri((np.arange(2000) + 0.5) / 2000)
-_MOST_PEOPLE = 100_000
+_FITS, _FEWEST_PLAYERS = 400, 20
 
 
-@dataclass(frozen=True, repr=False)
-class Power:
-    """A design's power. With n people in each group, the difference has `error / sqrt(n)`.
-
-    `assumed` is the first group's population, and `sizes` the group sizes of `table`.
-    """
-
-    parameter: str
-    difference: float
-    error: float
-    assumed: pd.DataFrame
-    sizes: tuple[int, ...]
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """For each number of participants a group, the standard error and the power."""
-        sizes = np.array(self.sizes)
-        columns = {"standard_error": self.error / np.sqrt(sizes), "power": self.at(sizes)}
-        return pd.DataFrame({"participants": sizes, **columns})
-
-    def at(self, participants: Any) -> Any:
-        """The chance that the 95% interval lies on the true side of zero."""
-        freedom = 2 * np.asarray(participants) - 2
-        centre = abs(self.difference) / self.error * np.sqrt(participants)
-        return stats.nct.sf(stats.t.isf(0.025, freedom), freedom, np.minimum(centre, 30))
-
-    def needed(self, power: float = 0.8) -> int | None:
-        """The fewest participants a group for this power; None if over 100,000."""
-        if not 0 < power < 1:
-            raise WeberfitError(f"power must lie between 0 and 1, not {power!r}.")
-        if self.at(_MOST_PEOPLE) < power or self.at(2) >= power:
-            return 2 if self.at(2) >= power else None
-        return int(np.ceil(optimize.brentq(lambda n: self.at(n) - power, 2, _MOST_PEOPLE)))
-
-    def __repr__(self) -> str:
-        needed = self.needed() or f"over {_MOST_PEOPLE:,}"
-        return (
-            f"A difference of {self.difference:g} in {self.parameter} needs {needed} participants "
-            f"a group for 80% power.\n{self.table.round(3).to_string(index=False)}"
-        )
-
-
-def group_power(
-    difference: float,
+def power(
     parameter: str = "zeta",
     *,
+    difference: float | None = None,
+    within: bool = False,
+    correlation: float | None = None,
+    stability: float | None = None,
     model: Any = None,
     participants: int | Sequence[int] = SIZES,
-    pilot: Population | None = None,
+    pilot: Any = None,
+    condition: Any = None,
     parameters: Mapping[str, Any] | None = None,
-    players: int = 200,
+    level: float = 0.05,
+    players: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
     progress: bool = True,
     **design: Any,
 ) -> Power:
-    """The power of `weberfit.population.fit` to find a difference between two groups' means.
+    """The power of `weberfit.population.fit` to find a difference or a correlation.
 
     Args:
+        parameter: The one that has the effect.
         difference: The second group's mean minus the first's, in the parameter's units.
-        parameter: The one that differs.
-        model: The pilot's, or `"weber"`.
-        participants: The group sizes to tabulate.
-        pilot: A fitted population, whose people (of its first set) the first group is like.
-            Without it, they are the human-like spread of `simulate`.
+        within: Whether the difference is between two conditions that everybody plays.
+        correlation: In place of a difference, that of the true parameter with a covariate.
+        stability: With `within`, the correlation of people's true parameters in the two
+            conditions; that of a pilot with conditions, or else 0.5.
+        model: The best-supported one of a pilot's fits, a population's own, or `"weber"`.
+        participants: The numbers to tabulate; for two groups, in each.
+        pilot: `Fits` or a fitted population, or the folder of either, whose people are assumed.
+            Without it, people have the human-like spread of `simulate`.
+        condition: The pilot's condition to assume; by default its first.
         parameters: Numbers or scipy distributions that take the place of either.
-        players: Simulated players in each group.
-        design: `blocks`, `trials`, `task`, `arms`, `feedback` or `schedule`, as in `simulate`.
+        level: Of the two-sided test. At 0.05, the 95% interval must leave out zero.
+        players: Simulated players in each group; 200, or 400 for a correlation.
+        design: `blocks`, `trials`, `task`, `arms`, `feedback` or `schedule`, as in `simulate`, for
+            one condition. Several `trials` are compared. By default, the trials of a pilot's fits.
+
+    Returns:
+        A `Power`, as in `power(correlation=0.3, trials=[72, 144]).table`.
     """
-    sizes = tuple(np.atleast_1d(participants).tolist())
-    for size in sizes:
-        check_count("participants", size, MOST_PLAYERS)
-    check_count("players", players, MOST_PLAYERS)
-    if min(sizes, default=0) < 2 or players < 20:
-        raise WeberfitError("A group needs 2 participants or more, and 20 players or more.")
-    if not (isinstance(difference, Real) and np.isfinite(difference) and difference):
-        raise WeberfitError(f"The difference must be a number other than 0, not {difference!r}.")
-    model = find_model(model or (pilot.model if pilot else "weber"))
-    priors = {name: Priors().of(model, name) for name in model.parameters}
-    priors = {name: prior for name, prior in priors.items() if not prior.fixed}
-    if parameter not in priors or model.vary:
-        raise WeberfitError(
-            f"{quoted(parameter)} must be one of {listing(priors)}, in a model where none varies."
-        )
-    centres, sds = _assumed(model, priors, pilot, parameters or {}, seed)
-    place, prior = list(priors).index(parameter), priors[parameter]
-    target = _values(prior, centres[place], sds[place]).mean() + difference
+    effect = effect_of(parameter, difference, within, correlation)
+    plan = Plan.of(effect, stability, Pilot.of(pilot, model, condition), parameters, design)
+    return plan.run(participants, level, players, seed, jobs, progress)
 
-    def excess(centre: float) -> float:
-        return _values(prior, centre, sds[place]).mean() - target
 
-    if not excess(-4) < 0 < excess(4):
-        raise WeberfitError(f"The second group's mean {parameter}, {target:.3g}, is out of range.")
-    moved = np.where(np.arange(len(priors)) == place, optimize.brentq(excess, -4, 4), centres)
+def group_power(difference: float, parameter: str = "zeta", **settings: Any) -> Power:
+    """`power` for a difference between two groups' means, with the same settings."""
+    return power(parameter, difference=difference, **settings)
 
-    variance = 0.0
-    for side, own in enumerate((centres, moved)):
-        rng = generator(seed, "power", side)
-        scores = own + sds * special.ndtri(
-            stats.qmc.LatinHypercube(len(sds), rng=rng).random(players)
-        )
-        truth = {
-            name: priors[name].values(column) for name, column in zip(priors, scores.T, strict=True)
+
+def effect_of(parameter: str, difference: Any, within: bool, correlation: Any) -> Effect:
+    """The one effect that these settings state."""
+    if (difference is None) == (correlation is None):
+        raise WeberfitError("Give the effect as one of --difference and --correlation.")
+    if correlation is None:
+        if not (isinstance(difference, Real) and np.isfinite(difference)):
+            raise WeberfitError(f"The difference must be a number, not {difference!r}.")
+        return Effect(WITHIN if within else GROUPS, parameter, float(difference))
+    if within:
+        raise WeberfitError("A correlation is across people, so leave out --within.")
+    return Effect(CORRELATION, parameter, check_amount("correlation", correlation, 1, -1))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An effect, the people who have it and the design that they play, checked but not yet run."""
+
+    effect: Effect
+    stability: float | None
+    pilot: Pilot
+    given: Mapping[str, Any]
+    design: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, effect: Effect, stability: Any, pilot: Pilot, given: Any, design: Mapping[str, Any]
+    ) -> "Plan":
+        """Refuse settings that do not go together."""
+        if stability is not None:
+            check_amount("stability", stability, 1)
+            if effect.contrast != WITHIN:
+                raise WeberfitError("--stability is between two conditions, so it needs --within.")
+        if not isinstance(given, Mapping | None):
+            raise WeberfitError(f"Give parameters by name, as in {{'zeta': 0.3}}, not {given!r}.")
+        pilot.check(effect.parameter, given or {})
+        settled = dict.fromkeys(["blocks", "trials", "task", "arms", "feedback", "schedule"])
+        if unknown := design.keys() - settled.keys():
+            raise WeberfitError(
+                f"There is no setting {quoted(min(unknown))}. A design has {listing(settled)}."
+            )
+        settled |= design
+        lengths = list(dict.fromkeys(np.ravel(settled["trials"]).tolist())) or [None]
+        settled["trials"] = lengths if len(lengths) > 1 else lengths[0]
+        if settled["schedule"] is not None:
+            settled["schedule"] = read_trials(settled["schedule"])
+        elif all(value is None for value in settled.values()):
+            settled["schedule"] = pilot.trials
+        return cls(effect, stability, pilot, given or {}, settled)
+
+    @property
+    def study(self) -> Study:
+        """What tells this plan's results from another's."""
+        effect, source, design = self.effect, self.pilot.source, dict(self.design)
+        tables = [design.pop("schedule"), source.trials if isinstance(source, Fits) else None]
+        values = {k: str(v) if np.isscalar(v) else digest(v) for k, v in self.given.items()}
+        settings = {
+            "difference": None if effect.contrast == CORRELATION else effect.size,
+            "correlation": effect.size if effect.contrast == CORRELATION else None,
+            "within": effect.contrast == WITHIN,
+            "stability": self.stability,
+            "parameter": effect.parameter,
+            "model": self.pilot.model.name,
+            "--set": values,
+            "pilot": "fits" if isinstance(source, Fits) else source and source.details["data_hash"],
+            "condition": self.pilot.condition,
         }
-        played = simulate(model, truth, participants=players, seed=2 * seed + side, **design)
-        fits = fit(played.trials, model, seed=seed, jobs=jobs, progress=progress)
-        below, above = (
-            _values(prior, own[place] + step, sds[place]).mean() for step in (-0.01, 0.01)
+        return Study.of(*(table for table in tables if table is not None), **settings, **design)
+
+    def run(
+        self,
+        participants: int | Sequence[int],
+        level: float,
+        players: int | None,
+        seed: int,
+        jobs: int | None,
+        progress: bool,
+    ) -> Power:
+        """Simulate and fit the players, once for each length of block."""
+        effect, contrast = self.effect, self.effect.contrast
+        sizes = tuple(np.ravel(participants).tolist())
+        for size in sizes or [None]:
+            check_count("participants", size, MOST_PEOPLE, contrast.fewest)
+        check_amount("level", level, 0.5, 1e-9)
+        players = _FITS // (contrast.groups * contrast.conditions) if players is None else players
+        check_count("players", players, MOST_PLAYERS, _FEWEST_PLAYERS)
+        stream_key(seed), worker_count(jobs)
+        designs, described = self._designs(seed)
+
+        stability = self.stability if contrast == WITHIN else 0.0
+        spread, measured = self.pilot.spread(self.given, stability, seed, jobs, progress)
+        cohort = draw_cohort(effect, spread, players, generator(seed, "power"))
+        found = {
+            length: self._precision(spread, cohort, design, seed, jobs, progress)
+            for length, design in designs.items()
+        }
+        values = list(map(spread.values, spread.priors))
+        assumed = pd.DataFrame(
+            {"parameter": list(spread.priors), "mean": np.mean(values, 1), "sd": np.std(values, 1)}
         )
-        slope = (above - below) / 0.02
-        variance += slope**2 * variance_of_centres(fits, own, sds, seed, jobs)[place]
-    spreads = list(map(_values, priors.values(), centres, sds))
-    assumed = {"parameter": list(priors), "mean": np.mean(spreads, 1), "sd": np.std(spreads, 1)}
-    return Power(parameter, float(difference), variance**0.5, pd.DataFrame(assumed), sizes)
+        notes = [*self.pilot.notes, *(f"{name} was set." for name in self.given)]
+        if contrast == WITHIN:
+            assumed["stability"] = spread.stabilities
+            if measured:
+                notes.append("Their stability between conditions is the pilot's.")
+            elif stability is None:
+                notes.append(
+                    f"Their stability between conditions is taken to be {USUAL_STABILITY}. Give "
+                    "--stability if you know better."
+                )
+        notes += described
+        name = self.pilot.model.name
+        return Power(effect, name, found, assumed, sizes, float(level), tuple(notes), self.study)
+
+    @property
+    def _priors(self) -> Priors:
+        """The pilot's, apart from those that the model sets itself."""
+        own = self.pilot.model.parameters
+        return Priors(**{name: p for name, p in self.pilot.priors.items() if own[name] is None})
+
+    def _designs(self, seed: int) -> tuple[dict[int | None, dict[str, Any]], list[str]]:
+        """Keywords for `simulate` by length, each tried on one player, and notes about them."""
+        design, notes = dict(self.design), []
+        if design["schedule"] is not None:
+            replay = StudyReplay.of(design["schedule"], seed)
+            design["schedule"], notes = replay.trials, list(replay.notes)
+        designs: dict[int | None, dict[str, Any]] = {None: design}
+        if isinstance(design["trials"], list):
+            designs = {length: design | {"trials": length} for length in design["trials"]}
+        tried = [simulate("exact", participants=1, **own).trials for own in designs.values()]
+        for trials in tried if design["schedule"] is None else [design["schedule"]]:
+            set_up(trials, self.pilot.model, self._priors)
+        each = " in each condition" if self.effect.contrast == WITHIN else ""
+        return designs, [f"Simulated players took {_described(design, tried)}{each}.", *notes]
+
+    def _precision(
+        self,
+        spread: Spread,
+        cohort: Cohort,
+        design: dict[str, Any],
+        seed: int,
+        jobs: int | None,
+        progress: bool,
+    ) -> Precision:
+        model, name = self.pilot.model, self.effect.parameter
+        scores = dict(zip(spread.priors, np.concatenate(cohort.scores).T, strict=True))
+        count = len(scores[name])
+        truth = {
+            key: prior.values(scores.get(key, np.zeros(count)))
+            for key, prior in self.pilot.priors.items()
+        }
+        played = simulate(model, truth, participants=count, seed=seed, **design).trials
+        fits = fit(played, model, priors=self._priors, seed=seed, jobs=jobs, progress=progress)
+        if not fits.of(model.name):
+            raise WeberfitError(f"No player of this design could be fitted ({fits.each[0].status}).")
+        if any(own.ordered for own in fits.each):
+            raise WeberfitError(
+                f"With partial feedback the two rates of {quoted(model.name)} can swap, so it has "
+                "no population. Add +decay or +frozen, which tell them apart."
+            )
+        errors = np.array(effect_error(cohort, fits, seed, jobs)) / self.effect.contrast.groups**0.5
+        if self.effect.contrast != CORRELATION:
+            return Precision(*errors.tolist())
+        estimates = [np.nan if own.failed else posterior_mean(own, name) for own in fits.each]
+        # The covariate reaches an estimate only through the true score, which is far less noisy
+        # to correlate with.
+        observed = self.effect.size / linearity(spread, name) * pearson(scores[name], estimates)
+        return Precision(*errors.tolist(), pearson(truth[name], estimates) ** 2, observed)  # type: ignore[call-arg]
 
 
-def _values(prior: Prior, centre: float, sd: float) -> np.ndarray:
-    return prior.values(centre + sd * _GRID)
-
-
-def _assumed(
-    model: Any, priors: dict[str, Prior], pilot: Population | None, given: Mapping, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and SD of each parameter's normal scores in the first group."""
-    drawn = draw_parameters(model, list(priors), given, 20_000, seed)
-    if pilot is not None:
-        individuals = pilot.draws["posterior"]["individual"]
-        first = next(iter(pilot.levels().values()))
-        for name in priors.keys() - given.keys():
-            if name not in pilot.parameters:
-                raise WeberfitError(f"The pilot has no {name}. Give it a number or distribution.")
-            drawn[name] = individuals.sel(parameter=name).values[..., first].ravel()
-    scores = [prior.scores(drawn[name]) for name, prior in priors.items()]
-    return np.array([own.mean() for own in scores]), np.array([own.std() for own in scores])
+def _described(design: dict[str, Any], tried: list[Trials]) -> str:
+    if (schedule := design["schedule"]) is not None:
+        people = len(schedule.participants)
+        return f"the trials of {people:,} participants ({len(schedule) / people:,.0f} each)"
+    blocks = [(trials.arrays.first.sum(), len(trials)) for trials in tried]
+    lengths = " or ".join(f"{count} x {total // count}" for count, total in blocks)
+    task = design["task"] or ("daw" if tried[0].arms > 2 else "restless")
+    return f"{lengths} trials of the {task} task with {design['feedback'] or 'partial'} feedback"

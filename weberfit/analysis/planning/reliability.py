@@ -1,36 +1,142 @@
 """How well a parameter ranks the same people twice: in two halves, or in two sessions."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from weberfit.datasets.codes import condition_column
+from weberfit.analysis.planning.agreement import agreement, paired_estimates
+from weberfit.analysis.planning.models import saved_with
+from weberfit.analysis.planning.parts import HALVES, PART, halved, joined
+from weberfit.analysis.tables import by_columns
+from weberfit.datasets.codes import find
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing, quoted
-from weberfit.fitting import population
 from weberfit.fitting.fits import Fits, opened
-from weberfit.fitting.population.sample import gather, model_name
+from weberfit.fitting.model_notes import model_notes
+from weberfit.fitting.population.sample import gather
+from weberfit.fitting.setups import Setup
 from weberfit.fitting.study import fit_setups
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.files.store import Content, PathLike, save_folder
+from weberfit.runtime.files.studies import Study
 from weberfit.simulators.models.parameters import base_name
 
-KIND, FORMAT_VERSION = "reliabilities", 1
-FEWEST_PEOPLE = 5
-
-_PART = "weberfit_part"
-_COLUMNS = ("parameter", "n", "unmatched", "reliability", "lo", "hi", "r", "r_lo", "r_hi")
-# Both of a person's fits use one random stream, so their Monte Carlo errors can agree. Estimates
-# must spread by this many such errors before their agreement says anything about people.
-_LEAST_SPREAD = 3
+KIND, FORMAT_VERSION = "reliabilities", 2
+FILES = "reliability.csv", "estimates.csv", "notes.txt"
+SPLIT_HALF, TEST_RETEST = "split-half", "test-retest"
 
 
-def split_half(
-    fits: Any, model: Any = None, *, seed: int = 0, jobs: int | None = None, progress: bool = True
-) -> pd.DataFrame:
+@dataclass(frozen=True, repr=False)
+class Reliability:
+    """Each parameter's reliability, by condition. `weberfit.analysis.reliability` makes it.
+
+    Attributes:
+        measure: `split-half` or `test-retest`.
+        table: As `reliability.csv`.
+        estimates: Each person's posterior means in the `first` and `second` part.
+        parts: What those parts are called.
+        by: The tables' column of conditions, if they have one.
+        notes: The models that were used, and what limits their numbers.
+    """
+
+    measure: str
+    table: pd.DataFrame
+    estimates: pd.DataFrame
+    parts: tuple[str, ...]
+    by: list[str]
+    notes: tuple[str, ...]
+    study: Study
+
+    def save(
+        self, folder: PathLike, extras: Mapping[str, Content] | None = None, overwrite: bool = False
+    ) -> None:
+        """Write the tables and notes. Another study's folder is refused, unless `overwrite`."""
+        contents = self.table, self.estimates, "\n".join([*self.notes, ""])
+        files = dict(zip(FILES, contents, strict=True)) | dict(extras or {})
+        save_folder(folder, KIND, FORMAT_VERSION, files, self.study, overwrite)
+
+    def __repr__(self) -> str:
+        table = self.table.drop(columns="note", errors="ignore").round(2).to_string(index=False)
+        return "\n".join([f"{self.measure.capitalize()} reliability", table, "", *self.notes])
+
+
+class _Pairing(NamedTuple):
+    """One condition's fits under one model, whose own conditions are the two parts."""
+
+    condition: str | None
+    fits: Fits
+
+
+def reliability(
+    fits: Any,
+    model: Any = None,
+    *,
+    retest: bool = False,
+    by: str | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Reliability:
+    """Each parameter's split-half reliability, or with two sessions its test-retest reliability.
+
+    Args:
+        fits: `Fits` or their folder; or a list or dict of two, which are sessions matched by ID.
+            Those made with `by` get a result for each condition.
+        model: Any saved model, a rival too; by default the best-supported one.
+        retest: Whether the two values of one set's `by` are the sessions.
+        by: A column of conditions, for fits whose own `by` is unused or holds the sessions.
+
+    Returns:
+        A `Reliability`. `split_half` and `test_retest` describe its `table`.
+    """
+    sets = _named(fits)
+    first, study = next(iter(sets.values())), study_of(sets.values(), retest)
+    measure = study.settings["measure"]
+    sessions = first.settings.by if retest and len(sets) == 1 else None
+    if by is not None and first.settings.by not in (None, sessions):
+        if find(by, first.trials.table.columns) != first.settings.by:
+            raise WeberfitError(
+                f"These fits are split by {quoted(first.settings.by)} already, and get a result "
+                "for each of its values. Leave out --by, or add --retest if those are sessions."
+            )
+        by = None
+    for one in sets.values() if by is not None else ():
+        by = find(str(by), one.trials.table.columns)
+    if by is not None and by == sessions:
+        raise WeberfitError(f"{quoted(by)} holds the sessions. Give --by another column, or none.")
+
+    refitter = _Refitter(by, seed, jobs, progress)
+    if len(sets) == 2:
+        parts, pairings = tuple(sets), list(refitter.across_sets(sets, model))
+    elif retest:
+        parts, pairings = _sessions(first), list(refitter.across_conditions(first, model))
+    else:
+        parts, pairings = HALVES, list(refitter.halves(first, model))
+
+    tables, estimates, column = [], [], by or (None if sessions else first.settings.by)
+    notes = _model_notes(sets, pairings, bool(by or sessions))
+    for condition, paired in pairings:
+        table, warnings = agreement(paired, seed, jobs)
+        if measure == SPLIT_HALF:
+            for name, source in ("reliability", "r"), ("lo", "r_lo"), ("hi", "r_hi"):
+                table[name] = (2 * table[source] / (1 + table[source])).clip(lower=-1)
+        table.insert(0, "model", paired.models[0])
+        tables.append(table)
+        estimates.append(paired_estimates(paired, parts))
+        doubts = dict.fromkeys([*table.get("note", pd.Series()).dropna(), *warnings])
+        notes += [f"With {column} = {condition}: " * bool(column) + doubt for doubt in doubts]
+    columns = by_columns(column, [*tables[0], *estimates[0], "note"])
+    table, pairs = (_labelled(each, pairings, columns) for each in (tables, estimates))
+    if table["r"].isna().all():
+        raise WeberfitError(table["note"].iloc[0])
+    names = ("one half", "the other half") if measure == SPLIT_HALF else parts
+    return Reliability(measure, table, pairs, names, columns, tuple(notes), study)
+
+
+def split_half(fits: Any, model: Any = None, **settings: Any) -> pd.DataFrame:
     """Fit odd and even blocks separately; one row a parameter (and condition).
 
     Blocks alternate within each kind of feedback. A person with one block has its first and
@@ -38,184 +144,145 @@ def split_half(
     that carries values across blocks. Trials without feedback are halved apart from the others.
 
     `reliability` is that of the whole task: the correlation `r` of the halves' estimates, stepped
-    up by Spearman and Brown's formula. See `test_retest` for the other columns.
+    up by Spearman and Brown's formula. See `test_retest` for the other columns, and
+    `weberfit.analysis.reliability` for the settings.
     """
-    fits, tables = opened(fits), []
-    name, by = _fitted_model(fits, model), fits.settings.by
-    for condition in dict.fromkeys(fit.condition for fit in fits.of(name)):
-        rows = [fits.group(fit).rows for fit in fits.of(name) if fit.condition == condition]
-        halves = _halved(
-            fits.trials.take(np.concatenate(rows)),
-            fits.setup(name).model.carries,
-        )
-        settings = replace(fits.settings, by=_PART, seed=seed)
-        label = "Fitting halves" if progress else None
-        table = _agreement(
-            fit_setups(halves, [fits.setup(name)], settings, jobs, label), seed, jobs
-        )
-        for column, source in ("reliability", "r"), ("lo", "r_lo"), ("hi", "r_hi"):
-            table[column] = (2 * table[source] / (1 + table[source])).clip(lower=-1)
-        if by is not None:
-            table.insert(0, condition_column(by, [*table, "note"]), condition)
-        tables.append(table)
-    return _if_any(pd.concat(tables, ignore_index=True))
+    return reliability(opened(fits), model, retest=False, **settings).table
 
 
-def test_retest(
-    fits: Any, model: Any = None, *, seed: int = 0, jobs: int | None = None, progress: bool = True
-) -> pd.DataFrame:
+def test_retest(fits: Any, model: Any = None, **settings: Any) -> pd.DataFrame:
     """Agreement between two sessions: fits made with `by`, or a pair of fits matched by ID.
 
     `reliability`, with `lo` and `hi`, is the intraclass correlation of the separate estimates
     for absolute agreement, ICC(A,1), and `r` is Pearson's. `latent` is the correlation of the true
     parameters in a paired population model: how stable they are, apart from measuring error.
     `unmatched` counts the people who have one session only. If a row can have no numbers, a
-    further column, `note`, says why.
+    further column, `note`, says why. See `weberfit.analysis.reliability` for the settings.
     """
-    if isinstance(fits, Mapping | list | tuple):
-        fits = _as_sessions(fits, model, jobs, "Fitting" if progress else None)
-    fits = opened(fits)
-    name = _fitted_model(fits, model)
-    sessions = list(dict.fromkeys(fit.condition for fit in fits.of(name)))
+    return reliability(fits, model, retest=True, **settings).table
+
+
+test_retest.__test__ = False  # type: ignore[attr-defined]  # whatever pytest makes of the name
+
+
+def study_of(sets: Collection[Fits], retest: bool) -> Study:
+    """What tells these reliabilities from those of another study."""
+    measure = TEST_RETEST if retest or len(sets) > 1 else SPLIT_HALF
+    return Study.of(*(fits.trials for fits in sets), measure=measure)
+
+
+@dataclass(frozen=True)
+class _Refitter:
+    """Pairs each condition's parts, and fits them where saved fits do not serve."""
+
+    by: str | None
+    seed: int
+    jobs: int | None
+    progress: bool
+
+    def halves(self, fits: Fits, model: Any) -> Iterator[_Pairing]:
+        """Each condition's halves, under its own model."""
+        for condition, trials in _by_condition(fits.trials, self.by or fits.settings.by).items():
+            setup = _usable(fits, model or fits.best_models[None if self.by else condition])
+            yield _Pairing(condition, self._fit(fits, halved(trials, setup.model.carries), setup))
+
+    def across_conditions(self, fits: Fits, model: Any) -> Iterator[_Pairing]:
+        """Of fits whose own conditions are the sessions."""
+        fits = fits.under(model, self.jobs, self.progress)
+        setup = _usable(fits, fits.models[0])
+        for condition, trials in _by_condition(fits.trials, self.by).items():
+            paired = self._fit(fits, trials, setup, fits.settings.by) if self.by else fits
+            yield _Pairing(condition, paired)
+
+    def across_sets(self, sets: dict[str, Fits], model: Any) -> Iterator[_Pairing]:
+        """Each condition's two sessions, under its best model if the sessions agree on that."""
+        first, second = sets.values()
+        trials = joined({name: fits.trials for name, fits in sets.items()})
+        if first.settings.by != second.settings.by:
+            raise WeberfitError("The sessions were split by different columns. Use one --by.")
+        for condition, own in _by_condition(trials, self.by or first.settings.by).items():
+            best = {fits.best_models.get(None if self.by else condition) for fits in sets.values()}
+            agreed = best.pop() if len(best) == 1 else None
+            sample = gather(sets, model or agreed, self.jobs, "Fitting" if self.progress else None)
+            setup = sample.setup
+            if self.by:
+                yield _Pairing(condition, self._fit(first, own, setup))
+                continue
+            each = [replace(f, condition=name) for name, f in sample.members if f.condition == condition]
+            settings = replace(first.settings, by=PART)
+            yield _Pairing(condition, Fits(own, settings, {setup.name: setup}, tuple(each)))
+
+    def _fit(self, like: Fits, trials: Trials, setup: Setup, parts: str | None = PART) -> Fits:
+        settings = replace(like.settings, by=parts, seed=self.seed)
+        return fit_setups(trials, [setup], settings, self.jobs, "Fitting" if self.progress else None)
+
+
+def _named(fits: Any) -> dict[str, Fits]:
+    if not isinstance(fits, Mapping | list | tuple):
+        return {"": opened(fits)}
+    if len(fits) != 2:
+        raise WeberfitError(f"Test-retest reliability needs two sets of fits, not {len(fits)}.")
+    pairs = fits.items() if isinstance(fits, Mapping) else zip(("session 1", "session 2"), fits, strict=True)
+    return {str(name): opened(one) for name, one in pairs}
+
+
+def _sessions(fits: Fits) -> tuple[str, ...]:
+    sessions = tuple(dict.fromkeys(str(fit.condition) for fit in fits.each))
     if len(sessions) != 2:
         found = f"has {listing(sessions)}" if fits.settings.by else "was not used"
         raise WeberfitError(
             f"Test-retest reliability needs two sessions, but --by {found}. Fit with --by and a "
             "column of two sessions, or give two folders of fits."
         )
-    each = tuple(fit for fit in fits.each if fit.model == name)
-    fits = replace(fits, setups={name: fits.setup(name)}, each=each)
-    return _if_any(_agreement(fits, seed, jobs))
+    return sessions
 
 
-test_retest.__test__ = False  # type: ignore[attr-defined]  # whatever pytest makes of the name
+def _by_condition(trials: Trials, by: str | None) -> dict[str | None, Trials]:
+    rows: dict[str | None, list[np.ndarray]] = {}
+    for group in trials.groups(by):
+        rows.setdefault(group.condition, []).append(group.rows)
+    return {condition: trials.take(np.concatenate(own)) for condition, own in rows.items()}
 
 
-def intraclass(pairs: np.ndarray) -> tuple[float, float, float]:
-    """ICC(A,1) of (people, 2) with its 95% interval (McGraw & Wong 1996)."""
-    n = len(pairs)
-    people, sessions = 2 * pairs.mean(axis=1).var(ddof=1), n * pairs.mean(axis=0).var(ddof=1)
-    error = np.diff(pairs).var(ddof=1) / 2
-    if not sessions + error:
-        return 1.0, 1.0, 1.0
-    icc = (people - error) / (people + error + 2 * (sessions - error) / n)
-    a = 2 * icc / (n * (1 - icc))
-    b = 1 + a * (n - 1)
-    freedom = (a * sessions + b * error) ** 2 / ((a * sessions) ** 2 + (b * error) ** 2 / (n - 1))
-    ratios = stats.f.ppf([0.975, 0.025], n - 1, freedom)
-    rest = 2 * sessions + (n - 2) * error
-    return icc, *(n * (people - ratios * error) / (ratios * rest + n * people))
+def _usable(fits: Fits, model: Any) -> Setup:
+    setup = fits.setup(model)
+    if not fits.of(setup.name):
+        raise WeberfitError(f"Every fit of {setup.name} failed, so there is nothing to compare.")
+    if not setup.free:
+        raise WeberfitError(f"{quoted(setup.name)} has no free parameter. Choose another model.")
+    return setup
 
 
-def _fitted_model(fits: Fits, model: Any) -> str:
-    name = model_name(fits, model)
-    if not fits.of(name):
-        raise WeberfitError(f"Every fit of {name} failed, so there is nothing to compare.")
-    if not fits.setup(name).free:
-        raise WeberfitError(f"{quoted(name)} has no free parameter. Choose another model.")
-    return name
+def _model_notes(sets: dict[str, Fits], pairings: list[_Pairing], one_model: bool) -> list[str]:
+    """Name the models, and say where to find zeta if one lacks it."""
+    used = {condition: paired.models[0] for condition, paired in pairings}
+    each = {
+        name: model_notes(
+            fits,
+            pairings[0].fits.models[0]
+            if one_model
+            else {key: model for key, model in used.items() if key in fits.best_models},
+        )
+        for name, fits in sets.items()
+    }
+    first, *others = each.values()
+    notes = first
+    if others and others[0] != first:
+        notes = [f"In {name}: {note}" for name, own in each.items() for note in own]
+    fits = next(iter(sets.values()))
+    setups = {paired.models[0]: paired.setup(paired.models[0]) for _, paired in pairings}
+    lacking = [name for name, setup in setups.items() if "zeta" not in map(base_name, setup.free)]
+    if lacking and (having := saved_with(fits, "zeta")):
+        notes.append(
+            f"There is no zeta in {listing(lacking)}. For its reliability, choose a --model among "
+            f"{listing(having)}."
+        )
+    return notes
 
 
-def _if_any(table: pd.DataFrame) -> pd.DataFrame:
-    """The table, unless none of its rows has numbers."""
-    if table["r"].isna().all():
-        raise WeberfitError(table["note"].iloc[0])
-    return table
-
-
-def _agreement(fits: Fits, seed: int, jobs: int | None) -> pd.DataFrame:
-    """Of one model's fits in two conditions."""
-    summary = fits.summary().set_index(fits.keys)
-    rows = [_parameter_agreement(summary, name) for name in fits.setup(fits.models[0]).free]
-    table = pd.DataFrame(rows).reindex(columns=[*_COLUMNS, "latent", "latent_lo", "latent_hi"])
-    if (measured := table["r"].notna()).any():
-        paired = population.fit(fits, free_repeat=False, seed=seed, jobs=jobs, progress=False)
-        latent = paired.summary().query("term == 'correlation'").set_index("parameter")
-        for column, source in ("latent", "mean"), ("latent_lo", "lo"), ("latent_hi", "hi"):
-            table[column] = table["parameter"].map(base_name).map(latent[source]).where(measured)
-    return table if measured.all() else table.assign(note=[row.get("note") for row in rows])
-
-
-def _parameter_agreement(summary: pd.DataFrame, name: str) -> dict[str, Any]:
-    """One parameter's row, with a `note` in place of the numbers if it can have none."""
-    means = summary[f"{name}_mean"].unstack()
-    twice = means.count(axis=1) == 2
-    pairs = means[twice].to_numpy()
-    row = {"parameter": name, "n": len(pairs), "unmatched": len(means) - len(pairs)}
-    if len(pairs) < FEWEST_PEOPLE:
-        lacking = "" if twice.all() else f" Not twice: {listing(means.index[~twice])}."
-        return row | {
-            "note": f"Reliability needs {FEWEST_PEOPLE} participants or more with {name} "
-            f"estimated twice, not {len(pairs)}.{lacking}"
-        }
-    errors = (summary[f"{name}_sd"] ** 2 / summary["ess"]).unstack()[twice].mean() ** 0.5
-    if (pairs.std(axis=0, ddof=1) <= _LEAST_SPREAD * errors).any():
-        return row | {
-            "note": f"People's estimates of {name} hardly differ beyond their Monte Carlo error, "
-            "so these choices cannot rank them, and there is no reliability to state."
-        }
-    r = stats.pearsonr(*pairs.T)
-    numbers = *intraclass(pairs), r.statistic, *r.confidence_interval()
-    return row | dict(zip(_COLUMNS[len(row) :], numbers, strict=True))
-
-
-def _halved(trials: Trials, linked: bool = False) -> Trials:
-    table = trials.table.assign(first=trials.arrays.first)
-    alone = (table.groupby("participant")["first"].transform("sum") == 1) | linked
-    # Each kind of feedback starts with the other half, so that lone blocks are shared out too.
-    kind = table["feedback"].where(table["first"]).ffill() == "complete"
-    turn = table.groupby(["participant", kind])["first"].cumsum() + kind
-    even = table.assign(turn=turn % 2).groupby("participant")["turn"].transform("nunique") == 2
-    turn = turn.where(even, table.groupby("participant")["first"].cumsum())
-    table = trials.table
-    phases = table.groupby(["participant", table["feedback"] == "none"])
-    early = phases.cumcount() < phases["trial"].transform("size") // 2
-    # What one half does not score still teaches it, just as forced trials do.
-    needed = early[::-1].groupby(table["participant"]).cummax()[::-1]
-    first = table.assign(forced=table["forced"] | ~early)
-    again = table.assign(
-        block=table["block"] + np.ptp(table["block"]) + 1, forced=table["forced"] | early
-    )
-    parts = [
-        table[~alone].assign(**{_PART: (2 - turn[~alone] % 2).astype(str)}),
-        first[alone & needed].assign(**{_PART: "1"}),
-        again[alone].assign(**{_PART: "2"}),
-    ]
-    return _stacked(parts, trials)
-
-
-def _as_sessions(pair: Any, model: Any, jobs: int | None, label: str | None) -> Fits:
-    """Two sets of fits as the two conditions of one."""
-    sets = (
-        pair
-        if isinstance(pair, Mapping)
-        else {f"session {number}": fits for number, fits in enumerate(pair, 1)}
-    )
-    if len(sets) != 2:
-        raise WeberfitError(f"Test-retest reliability needs two sets of fits, not {len(sets)}.")
-    sample = gather(sets, model, jobs, label)
-    if sample.by:
-        raise WeberfitError(f"Two sets cannot also be split by {quoted(sample.by)}. Use --where.")
-    first, second = sample.sets.values()
-    if first.trials.scale != second.trials.scale:
-        raise WeberfitError("The sessions have different reward ranges. Fit both with the same.")
-    if first.trials.arms != second.trials.arms:
-        raise WeberfitError("The sessions have different numbers of arms, so are not one task.")
-    shift = first.trials.table["block"].max() + 1 - second.trials.table["block"].min()
-    later = second.trials.table.assign(block=second.trials.table["block"] + shift)
-    tables = [
-        table.assign(**{_PART: name})
-        for name, table in zip(sample.sets, (first.trials.table, later), strict=True)
-    ]
-    each = tuple(replace(fit, condition=name) for name, fit in sample.members)
-    settings = replace(first.settings, by=_PART)
-    return Fits(_stacked(tables, first.trials), settings, {sample.setup.name: sample.setup}, each)
-
-
-def _stacked(parts: list[pd.DataFrame], like: Trials) -> Trials:
-    """Tables of checked trials as one; a person's blocks must have different numbers."""
-    table = pd.concat([part for part in parts if len(part)], ignore_index=True)
-    if "offered" in table:
-        table["offered"] = table["offered"].fillna("|".join(map(str, range(like.arms))))
-    table = table.sort_values(["participant", "block"], kind="stable", ignore_index=True)
-    return replace(like, table=table, source_rows=np.arange(len(table)))
+def _labelled(tables: list[pd.DataFrame], pairings: list[_Pairing], by: list[str]) -> pd.DataFrame:
+    """The conditions' tables as one."""
+    for table, pairing in zip(tables, pairings, strict=True):
+        for column in by:
+            table.insert(0, column, pairing.condition)
+    return pd.concat(tables, ignore_index=True)

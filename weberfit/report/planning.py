@@ -1,0 +1,94 @@
+"""The reports of a power analysis and of reliabilities."""
+
+from functools import partial
+
+import pandas as pd
+
+from weberfit.analysis.planning.power_results import Power
+from weberfit.analysis.planning.reliability import SPLIT_HALF, Reliability
+from weberfit.analysis.tables import parts
+from weberfit.plots import planning as plots
+from weberfit.report.page import (
+    SMALL_PANEL,
+    Block,
+    Bullets,
+    Caution,
+    Lead,
+    Page,
+    Picture,
+    Section,
+    Table,
+    picture,
+    readable,
+)
+from weberfit.report.verdicts import where_labelled
+from weberfit.runtime.files.store import PathLike
+
+
+def write_power(power: Power, folder: PathLike, overwrite: bool = False) -> None:
+    """Write a power analysis's tables with `report.html`."""
+    curve = "The bands are 95% intervals of the simulation's error, and dots mark 80% power."
+    method = (
+        f"Power is the chance that a two-sided test at the level {power.level:g} finds the effect "
+        "with its true sign, in a population model. power se is the simulation's error; it leaves "
+        "out any doubt about the assumptions."
+    )
+    findings: list[Block] = [*map(Lead, power.findings), *map(Caution, power.cautions)]
+    assumed = Table(power.assumed, "True values in the first group or condition.", file="assumed.csv")
+    shares = {"power": ".0%", "power se": ".1%"}
+    sections = [
+        Section("How many people?", [*findings, Picture(plots.power_curve(power), curve)]),
+        Section("Assumptions", [Bullets(power.notes), assumed]),
+        Section("Power by size", [Table(readable(power.table), method, shares, "power.csv")]),
+    ]
+    page = Page("Power analysis", sections, "All players here are simulated.")
+    power.save(folder, {"report.html": page.write}, overwrite)
+
+
+def write_reliability(found: Reliability, folder: PathLike, overwrite: bool = False) -> None:
+    """Write the tables of reliabilities with `report.html`."""
+    measured = found.table.dropna(subset="reliability")
+    leads: list[Block] = []
+    people: list[Block] = []
+    for labels, part in parts(measured, found.by):
+        leads.append(Lead(where_labelled(labels) + _in_words(part)))
+        shown = [
+            partial(plots.estimates_twice, found, name, *labels.values())
+            for name in part["parameter"]
+        ]
+        caption = f"Posterior means under {part['model'].iloc[0]}. On the line, the two are equal."
+        people += picture(shown, caption, SMALL_PANEL)
+    reading = (
+        "Bars are 95% intervals. A low reliability with a high correlation of the true values "
+        "means a stable trait and too few trials. That correlation's prior is uniform from 0 to 1, "
+        "so a bar that spans this range says nothing."
+    )
+    meaning = (
+        "r stepped up to the whole task by Spearman and Brown's formula"
+        if found.measure == SPLIT_HALF
+        else "the intraclass correlation for absolute agreement, ICC(A,1)"
+    )
+    caption = (
+        f"r is Pearson's correlation of the two estimates, reliability is {meaning}, and latent is "
+        "the correlation of the true values. unmatched people have one part only."
+    )
+    table = readable(found.table.drop(columns="note", errors="ignore"))
+    formats = dict.fromkeys(table.select_dtypes(float), "z.2f")
+    overview = Picture(plots.reliabilities(found), reading)
+    sections = [
+        Section("Summary", [*leads, Bullets(found.notes), overview]),
+        Section("Each person twice", people),
+        Section("All figures", [Table(table, caption, formats, "reliability.csv")]),
+    ]
+    page = Page(f"{found.measure.capitalize()} reliability", sections)
+    found.save(folder, {"report.html": page.write}, overwrite)
+
+
+def _in_words(part: pd.DataFrame) -> str:
+    """One condition's reliabilities, with zeta's first."""
+    rows = part.sort_values("parameter", key=lambda names: names != "zeta", kind="stable")
+    each = ", ".join(
+        f"{row.reliability:z.2f} [{row.lo:z.2f}, {row.hi:z.2f}] for {row.parameter}"
+        for row in rows.itertuples()
+    )
+    return f"Under {part['model'].iloc[0]}, the reliability is {each}."
