@@ -1,4 +1,4 @@
-"""Power and reliability. `condition` is a value of the table's `by` column; by default the first."""
+"""Power and reliability. `condition` is a value of the `by` column; by default the first."""
 
 from typing import Any
 
@@ -34,7 +34,9 @@ def power_curve(power: Power, ax: Axes | None = None) -> Axes:
     for trials, count in needed.items():
         label = f"{trials} trials a block" if trials else None
         (line,) = ax.plot(sizes, power.at(sizes, trials), label=label)
-        ax.fill_between(sizes, *power.bounds(sizes, trials), color=line.get_color(), alpha=0.15, lw=0)
+        ax.fill_between(
+            sizes, *power.bounds(sizes, trials), color=line.get_color(), alpha=0.15, lw=0
+        )
         if count:
             ax.plot(count, power.at(count, trials), "o", color=line.get_color())
     ax.axhline(USUAL_POWER, color=GREY, linewidth=0.8, linestyle="--")

@@ -34,7 +34,9 @@ def write_power(power: Power, folder: PathLike, overwrite: bool = False) -> None
         "out any doubt about the assumptions."
     )
     findings: list[Block] = [*map(Lead, power.findings), *map(Caution, power.cautions)]
-    assumed = Table(power.assumed, "True values in the first group or condition.", file="assumed.csv")
+    assumed = Table(
+        power.assumed, "True values in the first group or condition.", file="assumed.csv"
+    )
     shares = {"power": ".0%", "power se": ".1%"}
     sections = [
         Section("How many people?", [*findings, Picture(plots.power_curve(power), curve)]),

@@ -33,7 +33,9 @@ def agreement(fits: Fits, seed: int, jobs: int | None) -> tuple[pd.DataFrame, li
         latent = paired.summary().query("term == 'correlation'").set_index("parameter")
         for column, source in ("latent", "mean"), ("latent_lo", "lo"), ("latent_hi", "hi"):
             table[column] = table["parameter"].map(base_name).map(latent[source]).where(measured)
-        warnings = [f"{note} This concerns latent alone." for note in paired.notes if is_warning(note)]
+        warnings = [
+            f"{note} This concerns latent alone." for note in paired.notes if is_warning(note)
+        ]
     if not measured.all():
         table["note"] = [row.get("note") for row in rows]
     return table, warnings

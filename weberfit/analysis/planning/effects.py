@@ -45,7 +45,9 @@ class Contrast(NamedTuple):
 
 GROUPS = Contrast("groups", "difference of {size:g} in {name} between two groups", 2, 1, 2, 0)
 WITHIN = Contrast("within", "difference of {size:g} in {name} within people", 1, 2, 1, 0)
-CORRELATION = Contrast("correlation", "correlation of {size:g} of {name} with a covariate", 1, 1, 2, 3)
+CORRELATION = Contrast(
+    "correlation", "correlation of {size:g} of {name} with a covariate", 1, 1, 2, 3
+)
 
 
 class Effect(NamedTuple):
@@ -124,7 +126,7 @@ def draw_cohort(effect: Effect, spread: Spread, players: int, rng: np.random.Gen
 
 
 def linearity(spread: Spread, name: str) -> float:
-    """The correlation of a parameter with its own normal scores, which is below 1 if it is skewed."""
+    """The correlation of a parameter with its own normal scores: below 1 if it is skewed."""
     return float(np.corrcoef(spread.values(name), _GRID)[0, 1])
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ _DRAWS, _MOST_OUTSIDE = 20_000, 0.05
 
 def open_pilot(folder: PathLike, own_models: Any = ()) -> Fits | Population:
     """A saved population, or else saved fits."""
-    is_population = os.path.exists(os.path.join(os.path.expanduser(folder), "population.csv"))
+    is_population = (Path(folder).expanduser() / "population.csv").exists()
     return load_population(folder) if is_population else load(folder, own_models)
 
 
@@ -72,7 +73,9 @@ class Pilot:
         else:
             others = [name for name in conditions if name != chosen]
             where = f" with {by} = {chosen}" * bool(by)
-            hint = f" Use --condition for {listing(others)}." if others and condition is None else ""
+            hint = (
+                f" Use --condition for {listing(others)}." if others and condition is None else ""
+            )
             notes.append(f"People are like the pilot's{where}.{hint}")
         return cls(source, chosen, found, priors, notes)
 
@@ -136,7 +139,9 @@ class Pilot:
         if isinstance(source, Fits):
             fits = source.under(self.model.name, jobs, progress)
             if stability is not None:
-                fits = replace(fits, each=tuple(f for f in fits.each if f.condition == self.condition))
+                fits = replace(
+                    fits, each=tuple(f for f in fits.each if f.condition == self.condition)
+                )
             settings: dict[str, Any] = {"seed": seed, "jobs": jobs, "progress": progress}
             source = population.fit(fits, free_repeat=False, quick=True, **settings)
         stabilities = dict.fromkeys(free, USUAL_STABILITY if stability is None else stability)
@@ -150,7 +155,9 @@ class Pilot:
                     )
                 drawn[name] = posterior["individual"].sel(parameter=name).values[..., members]
             if measured := stability is None and "correlation" in posterior:
-                stabilities |= posterior["correlation"].mean(["chain", "draw"]).to_series().to_dict()
+                stabilities |= (
+                    posterior["correlation"].mean(["chain", "draw"]).to_series().to_dict()
+                )
         scores = [prior.scores(drawn[name]) for name, prior in free.items()]
         moments = np.array([(np.nanmean(own), np.nanstd(own)) for own in scores])
         return Spread(free, *moments.T, np.array([stabilities[name] for name in free])), measured
@@ -164,7 +171,9 @@ class Pilot:
 def _conditions(source: Fits | Population | None) -> tuple[str | None, list[str]]:
     """The column of conditions, and its values."""
     if isinstance(source, Fits):
-        return source.settings.by, [*dict.fromkeys(filter(None, (f.condition for f in source.each)))]
+        return source.settings.by, [
+            *dict.fromkeys(filter(None, (f.condition for f in source.each)))
+        ]
     if source is None:
         return None, []
     labels = source.details["labels"]

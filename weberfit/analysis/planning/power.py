@@ -252,7 +252,9 @@ class Plan:
         played = simulate(model, truth, participants=count, seed=seed, **design).trials
         fits = fit(played, model, priors=self._priors, seed=seed, jobs=jobs, progress=progress)
         if not fits.of(model.name):
-            raise WeberfitError(f"No player of this design could be fitted ({fits.each[0].status}).")
+            raise WeberfitError(
+                f"No player of this design could be fitted ({fits.each[0].status})."
+            )
         if any(own.ordered for own in fits.each):
             raise WeberfitError(
                 f"With partial feedback the two rates of {quoted(model.name)} can swap, so it has "

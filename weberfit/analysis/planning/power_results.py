@@ -101,7 +101,9 @@ class Power:
         """What puts the findings in doubt."""
         if all(design.error_se <= _ROUGH * design.error for design in self.designs.values()):
             return []
-        return ["The simulated players carry too little information to fix the power. Add --players."]
+        return [
+            "The simulated players carry too little information to fix the power. Add --players."
+        ]
 
     def at(self, participants: Any, trials: int | None = None) -> Any:
         """The chance that the interval lies on the true side of zero; for no effect, on either."""
@@ -111,7 +113,9 @@ class Power:
 
     def bounds(self, participants: Any, trials: int | None = None) -> tuple[Any, Any]:
         """The 95% interval of `at`, from simulating only so many players."""
-        high, low = (self._at(np.asarray(participants), e) for e in _around(self._design(trials), 1.96))
+        high, low = (
+            self._at(np.asarray(participants), e) for e in _around(self._design(trials), 1.96)
+        )
         return low, high
 
     def needed(self, power: float = USUAL_POWER, trials: int | None = None) -> int | None:
@@ -162,7 +166,7 @@ class Power:
     def _finding(self, trials: int | None, design: Precision) -> str:
         start = f"With {trials} trials a block, a" if trials else "A"
         if not self.effect.size:
-            return f"{start} {self.effect} is found at the test's level, {self.level:.1%}, at any size."
+            return f"{start} {self.effect} is found falsely at the test's level, {self.level:g}."
         needed, low, high = (
             f"{count:,}" if (count := self._needed(USUAL_POWER, error)) else f"over {MOST_PEOPLE:,}"
             for error in (design.error, *_around(design, 1.96))

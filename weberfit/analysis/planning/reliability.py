@@ -208,13 +208,17 @@ class _Refitter:
             if self.by:
                 yield _Pairing(condition, self._fit(first, own, setup))
                 continue
-            each = [replace(f, condition=name) for name, f in sample.members if f.condition == condition]
+            each = [
+                replace(f, condition=name) for name, f in sample.members if f.condition == condition
+            ]
             settings = replace(first.settings, by=PART)
             yield _Pairing(condition, Fits(own, settings, {setup.name: setup}, tuple(each)))
 
     def _fit(self, like: Fits, trials: Trials, setup: Setup, parts: str | None = PART) -> Fits:
         settings = replace(like.settings, by=parts, seed=self.seed)
-        return fit_setups(trials, [setup], settings, self.jobs, "Fitting" if self.progress else None)
+        return fit_setups(
+            trials, [setup], settings, self.jobs, "Fitting" if self.progress else None
+        )
 
 
 def _named(fits: Any) -> dict[str, Fits]:
@@ -222,7 +226,11 @@ def _named(fits: Any) -> dict[str, Fits]:
         return {"": opened(fits)}
     if len(fits) != 2:
         raise WeberfitError(f"Test-retest reliability needs two sets of fits, not {len(fits)}.")
-    pairs = fits.items() if isinstance(fits, Mapping) else zip(("session 1", "session 2"), fits, strict=True)
+    pairs = (
+        fits.items()
+        if isinstance(fits, Mapping)
+        else zip(("session 1", "session 2"), fits, strict=True)
+    )
     return {str(name): opened(one) for name, one in pairs}
 
 

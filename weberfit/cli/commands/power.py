@@ -74,7 +74,9 @@ def command(
     effect, chosen = effect_of(parameter, difference, within, correlation), named_model(model)
     played: dict[str, Any] = {"blocks": blocks, "trials": trials, "task": task}
     played |= design.schedule_or_settings(schedule, reading)
-    earlier = Pilot.of(open_pilot(pilot, own_models([chosen])) if pilot else None, chosen, condition)
+    earlier = Pilot.of(
+        open_pilot(pilot, own_models([chosen])) if pilot else None, chosen, condition
+    )
     plan = Plan.of(effect, stability, earlier, assignments("--set", values), played)
     check_folder(out, KIND, [*FILES, *["report.html"] * (not no_report)], plan.study, overwrite)
     found = plan.run(participants or SIZES, level, players, seed, jobs, progress=True)

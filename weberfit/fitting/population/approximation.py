@@ -28,7 +28,7 @@ from weberfit.simulators.models.distributions import SCORES
 _MOST_REFITS = 3
 # Where effective draws are dear, fewer are asked for: as many as these particle steps buy.
 _PARTICLE_STEPS, _FEWEST = 5e7, 300
-_SCOUTING_DRAWS, _PLANNING_DRAWS, _MOST_ROUNDS, _EM_STEPS = 50, 100, 6, 100
+_SCOUTING_DRAWS, _MOST_ROUNDS, _EM_STEPS = 50, 6, 100
 
 
 class _Batch(NamedTuple):
@@ -253,33 +253,3 @@ class Approximation:
             squares = self.informed * ((expected - centres) ** 2 + variances)
             sds = np.sqrt(np.maximum(cells @ (cells.T @ squares) / sizes, self._doubts / 4))
         return Region(centres, np.sqrt(sds**2 + (sds**2 + self._doubts) * 3 / np.sqrt(sizes)))
-
-
-def variance_of_centres(
-    fits: Fits, centres: np.ndarray, sds: np.ndarray, seed: int, jobs: int | None
-) -> np.ndarray:
-    """How well these people measure their population's mean scores: variance times group size.
-
-    It is the inverse curvature of their mean log likelihood at the true `centres` and `sds`.
-    """
-    each, width = fits.of(fits.models[0]), len(centres)
-    names = list(each[0].parameters)
-    draws = [
-        FitDraws.of(fits, fit, names, generator(seed, "power", fit.participant)) for fit in each
-    ]
-    variances = np.median([fit_draws.variances() for fit_draws in draws], axis=0)
-    reference = centres, np.sqrt(sds**2 + variances / 2)
-    count = component_count(width, 1)
-    forms = run_jobs(
-        lambda fit_draws: fit_draws.mixture(*reference, _PLANNING_DRAWS, count), draws, jobs
-    )
-    mixtures = multiply(np.array(forms), np.arange(len(each))[:, None], np.arange(width))
-
-    def slopes(means: np.ndarray) -> np.ndarray:
-        effects = (row[:, None].repeat(len(each), axis=1) for row in (means, sds, 0 * sds))
-        return integrate(mixtures, Effects(*effects)).by_mean.mean(axis=1)
-
-    steps = 1e-3 * np.eye(width)
-    information = np.array([slopes(centres - step) - slopes(centres + step) for step in steps])
-    curvatures, axes = np.linalg.eigh(information / 2e-3)
-    return axes**2 @ (1 / np.maximum(curvatures, 1e-3))
