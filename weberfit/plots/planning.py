@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, PercentFormatter
 
 from weberfit.analysis.planning.power_results import USUAL_POWER, Power
-from weberfit.analysis.planning.reliability import Reliability
+from weberfit.analysis.planning.reliabilities import Reliability
 from weberfit.analysis.tables import choose
 from weberfit.plots.checks import in_condition
 from weberfit.plots.style import (

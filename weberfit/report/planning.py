@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from weberfit.analysis.planning.power_results import Power
-from weberfit.analysis.planning.reliability import SPLIT_HALF, Reliability
+from weberfit.analysis.planning.reliabilities import SPLIT_HALF, Reliability
 from weberfit.analysis.tables import parts
 from weberfit.plots import planning as plots
 from weberfit.report.page import (

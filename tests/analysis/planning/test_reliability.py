@@ -77,3 +77,50 @@ def test_conditions_named_like_a_column_of_reliabilities_do_not_replace_it():
     found = wf.analysis.split_half(wf.fit(table, "exact+tau=0.05", by="r"))
     assert found["by_r"].tolist() == ["one"]
     assert found["reliability"][0] == pytest.approx(2 * found["r"][0] / (1 + found["r"][0]))
+
+
+def test_retest_is_by_condition_however_the_sessions_were_fitted(cli, two_by_two, tmp_path):
+    model = "exact+tau=0.05"
+    visits = [two_by_two.take((two_by_two.table["visit"] == name).to_numpy()) for name in "ab"]
+    pair = [wf.fit(trials, model, by="task") for trials in visits]
+    for name, fits in zip("ab", pair, strict=True):
+        fits.save(tmp_path / name)
+    code, printed = cli("reliability", tmp_path / "a", tmp_path / "b", "--out", tmp_path / "out")
+    assert code == 0, printed
+    table = pd.read_csv(tmp_path / "out/reliability.csv", index_col="task")
+    for task, row in table.iterrows():
+        means = [fits.summary().query("task == @task")["alpha_mean"] for fits in pair]
+        assert row["r"] == pytest.approx(np.corrcoef(*means)[0, 1]), task
+    assert table["r"]["kept"] > 0.8 > -0.8 > table["r"]["reversed"]
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert f"kept: Under {model}, the reliability is {table['reliability']['kept']:.2f}" in page
+
+    together = wf.analysis.test_retest(wf.fit(two_by_two, model, by="visit"), by="task")
+    unsplit = wf.analysis.test_retest([wf.fit(trials, model) for trials in visits], by="Task")
+    for other in together, unsplit:
+        assert other.set_index("task")["r"].to_dict() == pytest.approx(
+            table["r"].to_dict(), abs=0.02
+        )
+
+
+def test_a_condition_of_one_session_only_gets_a_note(two_by_two):
+    table = two_by_two.table
+    masks = table["visit"] == "a", (table["visit"] == "b") & (table["task"] == "kept")
+    pair = [wf.fit(two_by_two.take(mask.to_numpy()), "exact+tau=0.05", by="task") for mask in masks]
+    found = wf.analysis.reliability(pair)
+    assert found.table.set_index("task")["n"].to_dict() == {"kept": 12, "reversed": 0}
+    assert "With task = reversed: Reliability needs 5 participants" in repr(found)
+    with pytest.raises(wf.WeberfitError, match="split by 'task' already"):
+        wf.analysis.reliability(pair[0], by="visit")
+    with pytest.raises(wf.WeberfitError, match="holds the sessions"):
+        wf.analysis.reliability(pair[0], retest=True, by="task")
+
+
+def test_the_best_supported_model_is_used_and_named_even_without_a_zeta(perseverers):
+    found = wf.analysis.reliability(perseverers)
+    assert {*found.table["model"]} == {"exact+repeat"}
+    assert found.table["parameter"].tolist() == ["alpha", "tau", "repeat"]
+    assert "exact+repeat, the best-supported one" in found.notes[0]
+    assert "choose a --model among 'weber', 'weber+repeat'" in repr(found)
+    named = wf.analysis.reliability(perseverers, "exact")
+    assert "exact, although the best-supported one is exact+repeat" in named.notes[0]

@@ -66,7 +66,7 @@ def command(
     options for reading data apply to the schedule. With no design, a pilot's fits give theirs.
     """
     from weberfit.analysis.planning.pilot import Pilot, open_pilot
-    from weberfit.analysis.planning.power import SIZES, Plan, effect_of
+    from weberfit.analysis.planning.plans import SIZES, Plan, effect_of
     from weberfit.analysis.planning.power_results import FILES, KIND
     from weberfit.cli.own_models import named_model, own_models
     from weberfit.runtime.files.store import check_folder

@@ -35,7 +35,7 @@ def command(
     jobs: Jobs = None,
 ) -> None:
     """Each parameter's split-half reliability, or with two sessions its test-retest reliability."""
-    from weberfit.analysis.planning.reliability import FILES, KIND, reliability, study_of
+    from weberfit.analysis.planning.reliabilities import FILES, KIND, reliability, study_of
     from weberfit.cli.own_models import named_model, own_models
     from weberfit.fitting.fits import load
     from weberfit.runtime.files.store import check_folder
