@@ -10,7 +10,7 @@ from scipy import stats
 
 import weberfit as wf
 
-STUDIES = 25
+STUDIES = 20
 CORRELATION, DIFFERENCE, STABILITY = 0.5, 0.1, 0.5
 PEOPLE = {"correlation": 40, "within": 24}
 SPREADS = {

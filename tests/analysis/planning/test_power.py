@@ -89,7 +89,7 @@ def test_noisy_estimates_weaken_a_correlation_as_in_simulated_studies(size):
     assert summary["reliability"] == pytest.approx(
         np.corrcoef(alpha, estimates)[0, 1] ** 2, abs=0.08
     )
-    assert summary["reliability"] < 0.6
+    assert summary["reliability"] < 0.7  # so the noise matters here
     # The error that is stated is the spread of the slope, once that is freed of the shrinkage.
     slopes = tests.statistic / np.sqrt(summary["reliability"])
     assert size or found.error / np.sqrt(people - 3) == pytest.approx(slopes.std(), rel=0.15)

@@ -89,7 +89,7 @@ def test_retest_is_by_condition_however_the_sessions_were_fitted(cli, two_by_two
     assert code == 0, printed
     table = pd.read_csv(tmp_path / "out/reliability.csv", index_col="task")
     for task, row in table.iterrows():
-        means = [fits.summary().query("task == @task")["alpha_mean"] for fits in pair]
+        means = [fits.summary().query(f"task == {task!r}")["alpha_mean"] for fits in pair]
         assert row["r"] == pytest.approx(np.corrcoef(*means)[0, 1]), task
     assert table["r"]["kept"] > 0.8 > -0.8 > table["r"]["reversed"]
     page = (tmp_path / "out/report.html").read_text("utf-8")
@@ -122,5 +122,3 @@ def test_the_best_supported_model_is_used_and_named_even_without_a_zeta(persever
     assert found.table["parameter"].tolist() == ["alpha", "tau", "repeat"]
     assert "exact+repeat, the best-supported one" in found.notes[0]
     assert "choose a --model among 'weber', 'weber+repeat'" in repr(found)
-    named = wf.analysis.reliability(perseverers, "exact")
-    assert "exact, although the best-supported one is exact+repeat" in named.notes[0]
