@@ -77,14 +77,15 @@ def real_data(name: str, by: str | None) -> None:
     checks, seconds = timed(predictive_checks, fits)
     print(f"\n{name}: fits {fitting:.1f} s, checks {seconds / fitting:.2f} of that\n{checks}")
     print(checks.table.groupby([*checks.by, "model"])["outside"].mean().round(3).to_string())
-    print(performance_by_noise(fits))
+    print(performance_by_noise(fits, "weber"))
     studies = {"as recorded": fits}
     if "reward_0" in trials.table:
         partial = trials.table["feedback"] == "partial"
         hidden = trials.table[partial].drop(columns=["reward_0", "reward_1"])
         studies["unchosen rewards hidden"] = wf.fit(hidden, "weber", by=by)
     for label, study in studies.items():
-        table = noise_free_floor(study, repeats=-(-120 // len(trials.participants))).table
+        repeats = -(-120 // len(trials.participants))
+        table = noise_free_floor(study, "weber", players="weber", repeats=repeats).table
         medians = table.groupby([*checks.by, "parameter"])[["fitted", "floor"]].median()
         print(f"floor, {label}:\n{medians.round(2).to_string()}")
 

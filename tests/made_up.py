@@ -184,6 +184,7 @@ def performance():
         ],
         columns=["curve", "bin", "noise", "performance"],
     )
+    players["model"] = "weber"
     return Performance(
         _in_two_phases(players, "performance"), "zeta", "excess_reward", ["phase"], ()
     )

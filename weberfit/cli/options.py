@@ -20,7 +20,10 @@ Overwrite = Annotated[
 ]
 FittedModel = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="A fitted model, or FILE.py:NAME.  [default: weber]"),
+    typer.Option(
+        metavar="NAME",
+        help="A fitted model, a rival too, or FILE.py:NAME.  [default: the best-supported]",
+    ),
 ]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Skip report.html.")]
 

@@ -12,6 +12,7 @@ import pandas as pd
 import scipy
 
 import weberfit
+from weberfit.datasets.codes import as_text
 from weberfit.datasets.trials import Group, Trials
 from weberfit.datasets.wording import counted
 from weberfit.fitting.comparison.models import Comparison, compare_models
@@ -168,7 +169,8 @@ class Fits:
         """Values, errors and noise on every trial, as `trajectories.csv`.
 
         For each model there is one row for each of your trials, in the order of your input. `row`
-        is the trial's position in that input. Values are on the 0..1 scale.
+        is the trial's position in that input. Values are on the 0..1 scale. By default the models
+        are the named ones and, last, the best-supported ones.
         """
         tables = []
         for setup in self.chosen(models):
@@ -179,9 +181,19 @@ class Fits:
         return pd.concat(tables, ignore_index=True)
 
     def non_greedy(self, trajectories: pd.DataFrame | None = None) -> pd.DataFrame:
-        """The share of non-greedy choices that learning noise accounts for, fit by fit."""
-        table = self.trajectories() if trajectories is None else trajectories
-        return non_greedy_choices(table, self.keys, self.trials.arms)
+        """The share of non-greedy choices that learning noise accounts for, fit by fit.
+
+        By default each condition's fits are those of its best-supported model. Given
+        `trajectories`, they are all that it holds, and `best_supported` marks that model's.
+        """
+        best, by = self.best_models, self.settings.by
+        table = self.trajectories([*best.values()]) if trajectories is None else trajectories
+        counts = non_greedy_choices(table, self.keys, self.trials.arms)
+        own = [best.get(as_text(value)) for value in counts[by]] if by else best[None]
+        counts["best_supported"] = counts["model"] == own
+        if trajectories is None:
+            return counts[counts["best_supported"]].reset_index(drop=True)
+        return counts
 
     def of(self, model: str) -> list[Fit]:
         """One model's fits that have numbers. A rival may lack conditions, which `under` adds."""
@@ -189,8 +201,14 @@ class Fits:
         return [fit for fit in self.every_fit if fit.model == name and not fit.failed]
 
     def chosen(self, models: Any = None) -> list[Setup]:
-        """The models that one name, one `Model` or several stand for; by default `models`."""
-        named = [models] if models in [*self.every_setup] else several(models or self.models)
+        """The models that one name, one `Model` or several stand for.
+
+        By default they are the named models and the best-supported ones, which come last.
+        """
+        if not models:
+            best = [*self.best_models.values()][::-1]
+            models = [name for name in self.models if name not in best] + best
+        named = [models] if models in [*self.every_setup] else several(models)
         return list({setup.name: setup for setup in map(self.setup, named)}.values())
 
     def setup(self, model: str) -> Setup:

@@ -29,6 +29,12 @@ def naming_notes(fits: Fits, models: Mapping[str | None, str]) -> list[str]:
     return _sentences(fits, {key: standing(key, name) for key, name in models.items()})
 
 
+def best_model_notes(fits: Fits) -> list[str]:
+    """Each condition's best-supported model, for a step that uses several; none if it is alone."""
+    best = fits.best_models if len(fits.every_setup) > 1 else {}
+    return _sentences(fits, {key: f"the best-supported model is {best[key]}" for key in best})
+
+
 def noise_caveats(fits: Fits, conditions: Collection[str | None]) -> list[str]:
     """What must stand beside any figure about noise in these conditions."""
     verdicts = fits.noise_verdicts

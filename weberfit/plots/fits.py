@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from weberfit.analysis.tables import choose
 from weberfit.datasets.published import estimates
 from weberfit.fitting.fits import Fits
+from weberfit.fitting.model_choice import with_only
 from weberfit.fitting.single import INTERVAL
 from weberfit.plots.style import (
     BLUE,
@@ -49,6 +50,8 @@ _ARM_COLOURS = (VERMILION, BLUE, *COLOURS[2:])
 def evidence(fits: Fits, against: str | None = None, ax: Axes | None = None) -> Axes:
     """Each participant's log evidence for every model, less that of `against` or of the first."""
     ax, against = axes(ax, (8.4, 3)), fits.setup(against or fits.models[0]).name
+    if against not in fits.models:
+        (fits,) = with_only({"": fits}, [*fits.models, against]).values()
     parts = {}
     for condition, contest in fits.compare().contests.items():
         table = pd.DataFrame(contest.log_evidence, contest.participants, contest.models)
@@ -178,14 +181,22 @@ def value_trajectory(
 
 
 @styled
-def noise_share(counts: pd.DataFrame, model: str = "weber", ax: Axes | None = None) -> Axes:
-    """From `Fits.non_greedy()`: each person's non-greedy choices, and those owed to noise."""
-    rows, ax = choose(counts, model=model), axes(ax)
+def noise_share(counts: pd.DataFrame, model: str | None = None, ax: Axes | None = None) -> Axes:
+    """From `Fits.non_greedy()`: each person's non-greedy choices, and those owed to noise.
+
+    By default it shows the best-supported models, or without any of those the table's last.
+    """
+    best = counts.get("best_supported", pd.Series(dtype=bool))
+    if model is None and best.any():
+        rows = counts[best]
+    else:
+        rows = choose(counts, model=model or counts["model"].iloc[-1])
+    ax = axes(ax)
     rate = 100 * rows["non_greedy"] / rows["n_trials"]
     ax.plot(rate, 100 * rows["share_from_noise"], "o", color=BLUE, alpha=0.6, clip_on=False)
     ax.axhline(100 * rows["share_from_noise"].mean(), color=GREY, lw=1, ls="--", label="mean")
     ax.set(xlabel="Non-greedy choices (%)", ylabel="Accounted for by noise (%)")
-    ax.set(xlim=(0, None), ylim=(0, 100), title=plain(model))
+    ax.set(xlim=(0, None), ylim=(0, 100), title=plain(", ".join(rows["model"].unique())))
     ax.legend()
     return ax
 

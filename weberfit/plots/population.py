@@ -1,4 +1,4 @@
-"""Plots of a fitted population."""
+"""Plots of a fitted population. `parameter` is by default zeta, or without one the first."""
 
 from typing import Any
 
@@ -25,12 +25,12 @@ from weberfit.runtime.errors import WeberfitError
 @styled
 def population_groups(
     population: Population,
-    parameter: str = "zeta",
+    parameter: str | None = None,
     variable: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Separate estimates by level, with their quartiles and the population mean's 95% interval."""
-    ax, levels = axes(ax), population.levels()
+    ax, levels, parameter = axes(ax), population.levels(), parameter or _main(population)
     if variable is None:
         variable = next((name for name, _ in levels if name), "")
     shown = {level: mask for (name, level), mask in levels.items() if name == variable}
@@ -62,9 +62,13 @@ def population_groups(
 
 @styled
 def population_difference(
-    population: Population, parameter: str = "zeta", term: str | None = None, ax: Axes | None = None
+    population: Population,
+    parameter: str | None = None,
+    term: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The posterior of an effect (the first, by default), and of the same with `repeat` freed."""
+    parameter = parameter or _main(population)
     if not (term or population.effects(parameter)):
         raise WeberfitError(f"This population has no difference or slope in {parameter!r}.")
     ax, term = axes(ax), term or population.effects(parameter)[0]
@@ -83,8 +87,9 @@ def population_difference(
 
 
 @styled
-def shrinkage(population: Population, parameter: str = "zeta", ax: Axes | None = None) -> Axes:
+def shrinkage(population: Population, parameter: str | None = None, ax: Axes | None = None) -> Axes:
     """Each shrunken estimate, with its 95% interval, against the separate one."""
+    parameter = parameter or _main(population)
     if parameter not in population.parameters:
         raise WeberfitError(f"This population has no parameter {parameter!r}.")
     ax, table = axes(ax), population.individuals()
@@ -97,3 +102,8 @@ def shrinkage(population: Population, parameter: str = "zeta", ax: Axes | None =
     ax.axline((separate.mean(),) * 2, slope=1, color=GREY, linewidth=0.8)
     ax.set(xlabel="separate estimate", ylabel="shrunken estimate", title=plain(parameter))
     return ax
+
+
+def _main(population: Population) -> str:
+    known = [name for name, _ in population.details["terms"]]
+    return "zeta" if "zeta" in known else known[0]

@@ -100,8 +100,9 @@ def noise_floor(
 @styled
 def confusion_matrix(recovery: Recovery, condition: Any = None, ax: Axes | None = None) -> Axes:
     """The share of each model's players for whom each model has the highest evidence."""
-    ax, models = axes(ax), list(recovery.setups)
+    ax = axes(ax)
     table = in_condition(recovery.confusion, recovery.by, condition, ax)
+    models = [name for name in recovery.setups if name in {*table["model"]}]
     shares = table.pivot(index="true_model", columns="model", values="share")
     shares = shares.reindex(index=models, columns=models).to_numpy()
     edges = np.arange(len(models) + 1) - 0.5

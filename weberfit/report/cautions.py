@@ -89,10 +89,18 @@ def left_out(comparison: Comparison) -> list[str]:
     return [f"Left out of the verdict: {_who(who)} ({why})." for why, who in reasons.items()]
 
 
+def _quoted_parameters(fits: Fits) -> pd.DataFrame:
+    """The rows of `Fits.parameters`, and those of a rival where it is the best-supported model."""
+    if fits.rival_fits is None:
+        return fits.parameters()
+    table = fits.rival_fits.parameters()
+    best = table.iloc[:, 0].map(fits.best_models) if fits.settings.by else fits.best_models[None]
+    return pd.concat([fits.parameters(), table[table["model"] == best]], ignore_index=True)
+
+
 def _hardly_constrained(fits: Fits) -> list[str]:
-    table, setups = fits.parameters(), fits.setups
+    table, setups = _quoted_parameters(fits), fits.every_setup
     if fits.rivals:
-        setups = setups | fits.rivals.fits.setups
         table = pd.concat([table, fits.rivals.zeta()]).drop_duplicates()
     found = []
     for name, rows in table[table["hardly_constrained"]].groupby("parameter", sort=False):
@@ -116,7 +124,7 @@ def _hardly_constrained(fits: Fits) -> list[str]:
 
 def _piled_up(fits: Fits) -> list[str]:
     piles: dict[str, list[str]] = {}
-    for _, row in fits.parameters().iterrows():
+    for _, row in _quoted_parameters(fits).iterrows():
         name, prior = row["parameter"], fits.setup(row["model"]).priors[row["parameter"]]
         for side, imposed in zip(("lower", "upper"), imposed_edges(name, prior), strict=True):
             if imposed and (count := row[f"n_at_{side}_edge"]):

@@ -34,7 +34,8 @@ _SUBJECTS = {
 class FollowUp:
     """What is asked after a comparison: do conditions differ, and could the verdict change?
 
-    `other` is the same comparison under the priors that `preset` names.
+    `other` is the same comparison under the priors that `preset` names. `members` compares all
+    the models one by one, where there are rivals.
     """
 
     comparison: Comparison
@@ -42,6 +43,7 @@ class FollowUp:
     seed: int
     other: Comparison | None = None
     preset: str = ""
+    members: Comparison | None = None
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame | None:
@@ -130,7 +132,7 @@ def follow_up_tables(found: Mapping[str, FollowUp]) -> dict[str, pd.DataFrame]:
                 table.insert(0, "compared", name, allow_duplicates=True)
                 parts.setdefault(file, []).append(table)
     tables = {file: pd.concat(each, ignore_index=True) for file, each in parts.items()}
-    return {"fixed_effects.csv": found["models"].comparison.fixed_effects(), **tables}
+    return {"fixed_effects.csv": _all_models(found).fixed_effects(), **tables}
 
 
 def drawn(rows: int, plot: Callable[[], Any], caption: str) -> list[Block]:
@@ -166,8 +168,13 @@ def follow_up_sections(found: Mapping[str, FollowUp]) -> list[Section]:
     return [
         Section("Differences", list(filter(None, differences))),
         Section("Could the verdict change?", _sensitivity(next(iter(found.values())))),
-        Section("Fixed effects", _fixed_effects(found["models"].comparison)),
+        Section("Fixed effects", _fixed_effects(_all_models(found))),
     ]
+
+
+def _all_models(found: Mapping[str, FollowUp]) -> Comparison:
+    """With the rivals, or the sums would crown a model that one of them has just beaten."""
+    return next((own.members for own in found.values() if own.members), found["models"].comparison)
 
 
 def _sensitivity(found: FollowUp) -> list[Block]:
@@ -183,9 +190,16 @@ def _sensitivity(found: FollowUp) -> list[Block]:
 
 def _fixed_effects(comparison: Comparison) -> list[Block]:
     sums = readable(comparison.fixed_effects().dropna(axis=1, how="all"))
+    leaders = [
+        f"{where(comparison.by, condition)}The highest sum is that of "
+        f"{contest.models[contest.log_evidence.sum(axis=0).argmax()]}."
+        for condition, contest in comparison.contests.items()
+        if contest.participants and len(sums) <= _MOST_ROWS_DRAWN
+    ]
     return [
         "Summed evidence assumes that everyone uses the same model, and one participant can sway "
         "it. The verdict does not rest on it.",
+        *leaders,
         *drawn(len(sums), lambda: plots.fixed_effects(comparison), "The dot marks the best."),
         Table(sums, "Sums over participants (fixed_effects.csv)."),
     ]

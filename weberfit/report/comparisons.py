@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from weberfit.fitting.comparison.models import Comparison, compare_models, compare_sets
 from weberfit.fitting.fits import Fits
+from weberfit.fitting.model_choice import with_only
 from weberfit.fitting.setups import Setup
 from weberfit.report.cautions import is_simulated, left_out
 from weberfit.report.comparison_sections import (
@@ -22,6 +23,7 @@ from weberfit.report.verdicts import best_of, noise_verdict, where
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.store import Content, PathLike, check_folder, save_folder
 from weberfit.runtime.files.studies import Study
+from weberfit.simulators.models.family import several
 
 KIND, FORMAT_VERSION = "comparisons", 1
 
@@ -55,7 +57,8 @@ def write_comparison(
         families: `{name: models}`, to compare families as well.
         by: The column of a table whose values are groups or conditions.
         measure: What a table holds, such as `"bic"`; see `compare_models`.
-        models: Which of a table's columns are models.
+        models: Which of a table's columns are models, or which fitted models to compare, the
+            rivals too. By default they are the named ones, or the families' if those have a rival.
         continuous: Whether a table's values may have either sign.
         condition: Where several sources have conditions of their own, the one to take.
         paired: Whether equal names in different sets or conditions are the same people.
@@ -69,8 +72,11 @@ def write_comparison(
         raise WeberfitError("Other priors mean fitting again, so give results and not a table.")
     if by and any(fits.settings.by != by for fits in fitted.values()):
         raise WeberfitError(f"These results were not fitted by {by}. Fit them again with it.")
-    if len(fitted) == len(sets) and (measure or models is not None or continuous):
-        raise WeberfitError("measure, models and continuous describe a table. Leave them out.")
+    if len(fitted) == len(sets) and (measure or continuous):
+        raise WeberfitError("measure and continuous describe a table. Leave them out.")
+    if fitted and (chosen := _chosen(fitted, models, families)):
+        fitted = with_only(fitted, chosen, jobs)
+        sets |= fitted
     of_table = partial(compare_models, by=by, measure=measure, models=models, continuous=continuous)
     comparisons = _comparisons(sets, of_table, families, condition)
     paired = _pairing(comparisons["models"], paired, len(sets) == len(fitted) == 1)
@@ -82,8 +88,9 @@ def write_comparison(
         again = {name: fits.with_priors(jobs=jobs) for name, fits in fitted.items()}
         others = _comparisons(again, of_table, families, condition)
         preset = next(iter(again.values())).settings.preset
+    members = comparisons.pop("members", None)
     found = {
-        name: FollowUp(comparison, paired, seed, others.get(name), preset)
+        name: FollowUp(comparison, paired, seed, others.get(name), preset, members)
         for name, comparison in comparisons.items()
     }
     opening = _opening(found, list(fitted.values()), condition)
@@ -94,6 +101,18 @@ def write_comparison(
         files["report.html"] = _page(opening, found).write
     save_folder(folder, KIND, FORMAT_VERSION, files, study, overwrite)
     return opening
+
+
+def _chosen(
+    fitted: Mapping[str, Fits], models: Any, families: Mapping[str, Sequence[str]] | None
+) -> list[str]:
+    """The fitted models to compare; none if they are just the named ones."""
+    if models is not None:
+        return list(dict.fromkeys(getattr(model, "name", model) for model in several(models)))
+    rivals = {name for fits in fitted.values() for name in fits.every_setup.keys() - fits.setups}
+    listed = [[own] if isinstance(own, str) else own for own in (families or {}).values()]
+    members = list(dict.fromkeys(name for own in listed for name in own))
+    return members if rivals & {*members} else []
 
 
 def _study(fitted: Mapping[str, Fits], models: Comparison) -> Study:
@@ -127,6 +146,7 @@ def _comparisons(
     found = {}
     if all(isinstance(source, Fits) and source.rivals for source in sets.values()):
         found["rivals"] = joined(lambda fits: fits.rivals.families)
+        found["members"] = joined(lambda fits: fits.rivals.models)
     if families:
         found["families"] = models.families(families)
     return found | {"models": models}
@@ -135,14 +155,13 @@ def _comparisons(
 def _refuse_unlike(fitted: Mapping[str, Fits]) -> None:
     seen: dict[str, tuple[str, Setup]] = {}
     for name, fits in fitted.items():
-        for part in filter(None, [fits, fits.rival_fits]):
-            for model, setup in part.setups.items():
-                first, usual = seen.setdefault(model, (name, setup))
-                if difference := _difference(usual, setup):
-                    raise WeberfitError(
-                        f"{first} and {name} have different {difference}, which would pass for a "
-                        "difference between them. Fit both alike."
-                    )
+        for model, setup in fits.every_setup.items():
+            first, usual = seen.setdefault(model, (name, setup))
+            if difference := _difference(usual, setup):
+                raise WeberfitError(
+                    f"{first} and {name} have different {difference}, which would pass for a "
+                    "difference between them. Fit both alike."
+                )
 
 
 def _difference(one: Setup, other: Setup) -> str | None:

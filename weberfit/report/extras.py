@@ -1,6 +1,6 @@
 """The analyses that results include on request, with their sections of the report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,11 +17,14 @@ from weberfit.analysis.checks.performance import (
 )
 from weberfit.analysis.checks.predictive import Checks, predictive_checks
 from weberfit.analysis.tables import parts
+from weberfit.datasets.codes import as_text
+from weberfit.fitting.comparison.support import noise_reading, noisy_models
 from weberfit.fitting.fits import Fits
+from weberfit.fitting.model_choice import models_by_condition
+from weberfit.fitting.model_notes import naming_notes, noise_caveats
 from weberfit.report.page import Block, Bullets, Caution, Lead, Picture, Section, Table, picture
-from weberfit.report.verdicts import where_labelled
+from weberfit.report.verdicts import where, where_labelled
 from weberfit.runtime.jobs.runner import Runner
-from weberfit.simulators.models.parameters import base_name
 
 _CURVE_TITLES = {
     "learning": "The learning curve counts the trials of each offer within its block.",
@@ -41,20 +44,20 @@ class Extra(NamedTuple):
     summary: str
 
 
-def _trajectories(fits: Fits, jobs: Runner) -> Extra:
-    table = fits.trajectories(jobs=jobs)
-    tables = {"trajectories.csv": table, "non_greedy.csv": fits.non_greedy(table)}
-    return Extra(tables, partial(trajectories_section, fits, table), "")
+def _trajectories(fits: Fits, model: Any, jobs: Runner) -> Extra:
+    table = fits.trajectories(model, jobs)
+    counts = fits.non_greedy(table)
+    tables = {"trajectories.csv": table, "non_greedy.csv": counts}
+    summary = str(Section("", _share_findings(fits, counts, model))).strip()
+    return Extra(tables, partial(trajectories_section, fits, table, model), summary)
 
 
-def _checks(fits: Fits, jobs: Runner) -> Extra:
-    found = predictive_checks(fits, seed=fits.settings.seed, jobs=jobs)
+def _checks(fits: Fits, model: Any, jobs: Runner) -> Extra:
+    found = predictive_checks(fits, model, seed=fits.settings.seed, jobs=jobs)
     return Extra(found.tables(), partial(checks_section, found), repr(found))
 
 
-def _performance(fits: Fits, jobs: Runner) -> Extra:
-    having = (name for name, setup in fits.setups.items() if "zeta" in map(base_name, setup.free))
-    model = next(having, fits.models[0])
+def _performance(fits: Fits, model: Any, jobs: Runner) -> Extra:
     found = performance_by_noise(fits, model, seed=fits.settings.seed, jobs=jobs)
     return Extra(found.tables(), partial(performance_section, found), repr(found))
 
@@ -67,38 +70,70 @@ EXTRAS = {
 }
 
 
-def trajectories_section(fits: Fits, table: pd.DataFrame) -> Section:
+def trajectories_section(fits: Fits, table: pd.DataFrame, model: Any = None) -> Section:
     """An example from `Fits.trajectories()`, and noise against exploration."""
-    fitted = table[table["value_0"].notna()]
-    noisy = [name for name in fitted["model"].unique() if fits.of(name)[0].particles]
+    models, noisy = models_by_condition(fits, model), noisy_models(fits.every_fit)
+    fitted = _rows_of(fits, table[table["value_0"].notna()], models)
     if fitted.empty:
         return Section("Trial by trial", [])
-    model = "weber" if "weber" in noisy else (noisy or fitted["model"].tolist())[-1]
+    counts = fits.non_greedy(fitted)
     blocks: list[Block] = [
+        *_share_findings(fits, counts, model),
         Picture(
-            plots.value_trajectory(fitted, model=model),
+            plots.value_trajectory(fitted),
             "An example: the values behind one block of choices, given all of them and averaged "
             "over the posterior. Every trial of every person is in trajectories.csv.",
-        )
+        ),
     ]
-    counts = fits.non_greedy(table[table["model"].isin(noisy)])
-    shares = counts.loc[counts["model"] == model, "share_from_noise"].dropna()
-    if len(shares):
+    shown = {
+        condition: name
+        for condition, name in models.items()
+        if name in noisy and (model or noise_reading(fits.noise_verdicts[condition]).may_lead)
+    }
+    if len(counts := _rows_of(fits, counts, shown).dropna(subset="share_from_noise")):
         by = [*fits.keys[1:], "model"]
-        summary = counts.groupby(by, sort=False)["share_from_noise"].agg(["count", "mean", "sem"])
+        summary = counts.groupby(by, sort=False, observed=True)["share_from_noise"]
+        summary = summary.agg(["count", "mean", "sem"])
         summary.columns = ["people", "mean share", "standard error"]
+        each = [partial(plots.noise_share, counts, name) for name in counts["model"].unique()]
         blocks += [
-            Lead(
-                f"Under {model}, learning noise accounts for {shares.mean():.0%} of a person's "
-                "non-greedy choices on average; the rest is exploration."
-            ),
             "A choice is non-greedy when it goes against the values that noise-free updates would "
             "give. Noise accounts for it when the noisy values favour it. The share holds only as "
             "far as the model does: noise also absorbs whatever its rule gets wrong.",
-            Picture(plots.noise_share(counts, model), "Each point is one fit."),
+            *picture(each, "Each point is one fit."),
             Table(summary.reset_index(), formats=dict.fromkeys(summary.columns[1:], ".0%")),
         ]
     return Section("Trial by trial", blocks)
+
+
+def _share_findings(fits: Fits, counts: pd.DataFrame, model: Any) -> list[Block]:
+    """How much of each condition's non-greedy choices its model puts down to noise."""
+    models, noisy = models_by_condition(fits, model), noisy_models(fits.every_fit)
+    blocks, quoted = list[Block](), []
+    for condition, name in models.items():
+        shares = _rows_of(fits, counts, {condition: name})["share_from_noise"].dropna()
+        start = f"{where(fits.settings.by, condition)}Under {name}"
+        if shares.empty:
+            continue
+        if name not in noisy:
+            text = "which has no learning noise, every non-greedy choice counts as exploration"
+            blocks.append(Lead(f"{start}, {text}."))
+            continue
+        quoted.append(condition)
+        if noise_reading(fits.noise_verdicts[condition]).may_lead:
+            text = (
+                f"learning noise accounts for {shares.mean():.0%} of a person's non-greedy choices"
+            )
+            blocks.append(Lead(f"{start}, {text} on average; the rest is exploration."))
+    return [*blocks, *naming_notes(fits, models), *map(Caution, noise_caveats(fits, quoted))]
+
+
+def _rows_of(fits: Fits, table: pd.DataFrame, models: Mapping[str | None, str]) -> pd.DataFrame:
+    """The rows that are of their own condition's model."""
+    if (by := fits.settings.by) is None:
+        return table[table["model"] == models.get(None)]
+    own = {value: models.get(as_text(value)) for value in table[by].unique()}
+    return table[table["model"] == table[by].astype(object).map(own)]
 
 
 def checks_section(checks: Checks) -> Section:
@@ -107,7 +142,7 @@ def checks_section(checks: Checks) -> Section:
         "Each fitted model played each person's trials many times, with parameters drawn from "
         "that person's posterior. A model that wins the comparison can still miss what people do."
     ]
-    blocks += [*map(Lead, _misses(checks)), *map(Caution, checks.notes)]
+    blocks += [*map(Lead, _misses(checks)), *checks.model_notes, *map(Caution, checks.notes)]
     scattered = ["accuracy", "switch_rate", *checks.statistics]
     rates = checks.summary[checks.summary["measure"].isin(scattered)]
     rates = rates[[*checks.by, "measure", "model", "observed", "predicted", "lo", "hi"]]
@@ -176,6 +211,7 @@ def performance_section(found: Performance) -> Section:
             "Only a rise beyond theirs is a finding about people. From the lowest bin to the rest "
             f"of the lower half, the {measure} a trial changes by (± SE):",
             Bullets(lines),
+            *map(Caution, found.model_notes),
             *map(Caution, found.notes),
             *picture(shown, f"The {measure} a trial, in the data's units (± SE)."),
             Table(found.table, "The bins.", file="performance.csv"),

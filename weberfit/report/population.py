@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from weberfit.datasets.notes import is_warning
 from weberfit.fitting.group_parameters import WIDE_POSTERIOR
@@ -21,7 +22,7 @@ from weberfit.report.page import (
     picture,
 )
 from weberfit.runtime.files.store import PathLike
-from weberfit.simulators.models.parameters import base_name, slope_of
+from weberfit.simulators.models.parameters import Role, base_name, parameter, slope_of
 
 _MOST_PLOTS = 6
 _FORMATS = {"ess": ",.0f", **dict.fromkeys(("mean", "sd", "lo", "hi"), "z#.3g")}
@@ -44,12 +45,10 @@ def overview(population: Population) -> Section:
 
 
 def findings(population: Population) -> list[Block]:
-    """The main results in sentences: of zeta and slopes, or without zeta of every parameter."""
-    blocks: list[Block] = []
-    table, freed = population.summary(), population.with_repeat
-    is_zeta = table["parameter"].map(base_name) == "zeta"
-    is_slope = table["parameter"].map(slope_of).notna()
-    for row in (table[is_zeta | is_slope] if is_zeta.any() else table).itertuples():
+    """The main results in sentences, after what the fits say of the model."""
+    blocks = [_noted(note) for note in population.model_notes]
+    freed = population.with_repeat
+    for row in _main_terms(population).itertuples():
         is_mean_slope = row.term == "mean" and slope_of(row.parameter)
         if is_mean_slope or row.term in population.effects(row.parameter):
             what = f"{'The mean slope' if is_mean_slope else f'{row.term} in'} {row.parameter}"
@@ -70,7 +69,8 @@ def findings(population: Population) -> list[Block]:
         elif row.term in ("mean", "sd"):
             noun = "mean" if row.term == "mean" else "SD"
             interval = f"{row.mean:.3g} [{row.lo:.3g}, {row.hi:.3g}]"
-            blocks.append(Lead(f"The population {noun} of {row.parameter} is {interval}."))
+            text = f"the population {noun} of {row.parameter} is {interval}."
+            blocks.append(Lead(f"Under {population.model}, {text}"))
     names = population.details["labels"]["participant"]
     if count := sum(map(is_simulated_name, names)):
         blocks.append(f"{count:,} of the {len(names):,} fits are of simulated players.")
@@ -85,9 +85,26 @@ def findings(population: Population) -> list[Block]:
             )
         )
     for one, ending in (population, ""), (freed, " (With repeat freed.)"):
-        for note in one.notes if one else ():
-            blocks.append(Caution(note + ending) if is_warning(note) else note + ending)
+        notes = [note for note in one.notes if note not in one.model_notes] if one else []
+        blocks += [_noted(note, ending) for note in notes]
     return blocks
+
+
+def _main_terms(population: Population) -> pd.DataFrame:
+    """Those of zeta and slopes, or without zeta all; but no noise that the verdict denies."""
+    table = population.summary()
+    names = table["parameter"].map(lambda name: base_name(slope_of(name) or name))
+    if not all(population.noise_may_lead):
+        is_noise = names.map(lambda name: parameter(name).role is Role.NOISE)
+        # A difference from a condition that has noise is a finding, but a mean over both is none.
+        is_effect = [row.term in population.effects(row.parameter) for row in table.itertuples()]
+        table = table[~is_noise | (np.array(is_effect) & population.noise_holds)]
+    is_zeta = table["parameter"].map(base_name) == "zeta"
+    return table[is_zeta | table["parameter"].map(slope_of).notna()] if is_zeta.any() else table
+
+
+def _noted(note: str, ending: str = "") -> Block:
+    return Caution(note + ending) if is_warning(note) else note + ending
 
 
 def population_sections(population: Population) -> list[Section]:
@@ -130,7 +147,9 @@ def _groups(population: Population) -> list[Block]:
     blocks: list[Block] = []
     names = dict.fromkeys(population.summary()["parameter"])
     variables = list(dict.fromkeys(name for name, _ in population.levels() if name)) or [""]
-    for name in sorted(names, key=lambda name: base_name(name) != "zeta"):
+    for name in sorted(
+        names, key=lambda name: (base_name(name) == "zeta") != population.noise_holds
+    ):
         own = variables if name in population.parameters else []
         shown = [partial(plots.population_groups, population, name, variable) for variable in own]
         shown += [

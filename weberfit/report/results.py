@@ -32,6 +32,7 @@ def write_results(
     trajectories: bool = False,
     checks: bool = False,
     performance: bool = False,
+    using: Any = None,
     other_priors: bool = False,
     overwrite: bool = False,
     jobs: int | None = None,
@@ -47,6 +48,7 @@ def write_results(
         trajectories: Add trial-by-trial values, and the share of choices that noise accounts for.
         checks: Add posterior predictive checks, and the scores of held-out blocks.
         performance: Add performance by decile of the Weber fraction.
+        using: The fitted model for those three, in place of the best-supported one.
         other_priors: Fit again under the other preset, to see whether the verdict holds.
         overwrite: Replace another study's results, if the folder holds any.
         jobs, executor, keep: As in `fit`, for the work that those four take.
@@ -61,7 +63,7 @@ def write_results(
     extras, problems = [], []
     for name in filter(wanted.get, wanted):
         try:
-            extras.append(EXTRAS[name][0](fits, runner))
+            extras.append(EXTRAS[name][0](fits, using, runner))
             tables |= extras[-1].tables
         except InterruptedRun:
             raise
@@ -94,7 +96,7 @@ def _follow_ups(fits: Fits, other: Fits | None) -> dict[str, FollowUp]:
     if fits.rivals is None:
         return found
     again = other.rivals.families if other and other.rivals else None
-    return {"rivals": about(fits.rivals.families, other=again), **found}
+    return {"rivals": about(fits.rivals.families, other=again, members=fits.rivals.models), **found}
 
 
 def _opening(fits: Fits, found: Mapping[str, FollowUp]) -> list[Block]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
@@ -12,8 +13,11 @@ from weberfit.analysis.replay import (
     posterior_players,
     refit,
 )
-from weberfit.analysis.tables import by_columns
+from weberfit.analysis.tables import as_text, by_columns
+from weberfit.fitting.comparison.support import leading_model, noisy_models
 from weberfit.fitting.fits import Fits, opened
+from weberfit.fitting.model_choice import fits_by_condition, has_parameters, models_by_condition
+from weberfit.fitting.model_notes import model_notes
 from weberfit.fitting.priors import Prior
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
@@ -24,7 +28,7 @@ from weberfit.runtime.jobs.runner import Jobs
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.models.parameters import Role, base_name, parameter
 
-_COLUMNS = ("parameter", "fitted", "floor")
+_COLUMNS = ("parameter", "fitted", "floor", "model", "players")
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,25 +36,34 @@ class Floor:
     """People's fitted noise beside that of their noise-free doubles.
 
     Attributes:
-        table: participant, the `by` column, parameter, fitted (the person's posterior mean) and
-            floor (a double's; NaN if its fit failed), with one row for each double.
+        table: participant, the `by` column, parameter, fitted (the person's posterior mean),
+            floor (a double's; NaN if its fit failed), the model that was fitted to both, and
+            players, the one that the double followed. There is one row for each double.
         notes: What a reader should know about how it was made.
+        model_notes: How well the fits support the model, and its noise.
     """
 
     table: pd.DataFrame
     notes: tuple[str, ...]
+    model_notes: tuple[str, ...] = ()
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """The medians of `fitted` and `floor` in each condition."""
+        keys = [*self.table.columns[1 : -len(_COLUMNS)], "model", "players", "parameter"]
+        return self.table.groupby(keys, sort=False)[["fitted", "floor"]].median().reset_index()
 
     def __repr__(self) -> str:
-        fitted, floor = self.table[["fitted", "floor"]].median()
-        return "\n".join([f"<Floor: median {floor:.2f}, against {fitted:.2f} fitted>", *self.notes])
+        title = "Medians of the people (fitted) and of their noise-free doubles (floor):"
+        return "\n".join([title, as_text(self.summary), *self.model_notes, *self.notes])
 
 
 def noise_free_floor(
     fits: Fits | PathLike,
-    model: str = "weber",
+    model: Any = None,
     *,
-    players: str | None = None,
-    noise: str = "zeta",
+    players: Any = None,
+    noise: str | None = None,
     repeats: int = 1,
     seed: int = 0,
     jobs: Jobs = None,
@@ -58,48 +71,85 @@ def noise_free_floor(
 ) -> Floor:
     """Let a noise-free double of each person play that person's trials, and fit `model` to it.
 
-    A double's parameters are drawn from the person's posterior under the model with its noise
-    switched off, which is the best account of them if they have no noise.
+    A double's parameters are drawn from the person's posterior under the noise-free rule that
+    describes the group best, which is the best account of them if they have no noise.
 
     Args:
         fits: The study, or its saved folder.
-        model: The fitted model whose noise is in question.
-        players: Another fitted model for the doubles to follow, such as `"exact+repeat"`.
-        noise: The parameter that scales the noise.
+        model: The fitted model whose noise is in question. By default it is each condition's
+            best-supported one, or the leading one with this noise if that has none.
+        players: A fitted model for the doubles to follow, with any noise switched off. By default
+            it is the leader among the noise-free models and `model` without its noise.
+        noise: The parameter that scales the noise: zeta, or sigma for white noise.
         repeats: Doubles a person.
     """
     fits = opened(fits)
     check_count("repeats", repeats, MOST_PLAYERS)
-    setup, study = fits.setup(model), StudyReplay.of(fits.trials, seed)
-    names = noise_parameters(setup, noise)
-    followed = fits.setup(players or model)
-    quiet = without_noise(followed, noise)
-    fitted = {(fit.participant, fit.condition): fit for fit in fits.of(model)}
-    sources = [fit for fit in fits.of(followed.name) if (fit.participant, fit.condition) in fitted]
-    if not sources:
+    noise = noise or usual_noise(fits, model)
+    models = models_by_condition(fits, model, [noise])
+    names = {name: noise_parameters(fits.setup(name), noise) for name in models.values()}
+    rules = None if players is None else models_by_condition(fits, players)
+    fitted = fits_by_condition(fits, models, jobs, progress)
+    followed = fitted if rules is None else fits_by_condition(fits, rules, jobs, progress)
+    study, people, pairs = StudyReplay.of(fits.trials, seed), [], []
+    for condition, name in models.items():
+        own = {fit.participant: fit for fit in fitted if fit.condition == condition}
+        each = [fit for fit in followed if fit.condition == condition and fit.participant in own]
+        if not each:
+            continue
+        rule, sources = _noise_free_account(fits, each, noise, rules is None, jobs)
+        setup, quiet = fits.setup(name), without_noise(rule, noise)
+        label = rule.name if quiet.free == rule.free else quiet.name
+        for source in (fit for fit in sources if fit.participant in own):
+            replay = study.part(fits.group(source), quiet, setup)
+            rng = generator(seed, source.participant, condition or "", quiet.name)
+            played = replay.play(quiet, posterior_players(quiet, source, repeats, rng), rng)
+            people += [(own[source.participant], label)] * repeats
+            pairs += [(double, setup) for double in replay.as_participants(played)]
+    if not people:
         raise WeberfitError("Every fit failed, so nobody has a double. See their status.")
-    people, pairs = [], []
-    for source in noise_free_fits(fits, sources, quiet, jobs):
-        replay = study.part(fits.group(source), quiet, setup)
-        rng = generator(seed, source.participant, source.condition or "", quiet.name)
-        played = replay.play(quiet, posterior_players(quiet, source, repeats, rng), rng)
-        people += [fitted[source.participant, source.condition]] * repeats
-        pairs += [(double, setup) for double in replay.as_participants(played)]
-    label = "Fitting noise-free players" if progress else None
-    doubles = refit(pairs, seed, fits.settings.precision, jobs, label)
+    bar = "Fitting noise-free players" if progress else None
+    doubles = refit(pairs, seed, fits.settings.precision, jobs, bar)
     by = by_columns(fits.settings.by, _COLUMNS)
     rows = [
         (
-            fit.participant,
-            *[fit.condition] * len(by),
-            name,
-            *(posterior_mean(own, name) for own in (fit, double)),
+            *(fit.participant, *[fit.condition] * len(by), name),
+            *(posterior_mean(fit, name), posterior_mean(double, name), fit.model, label),
         )
-        for fit, double in zip(people, doubles, strict=True)
-        for name in names
+        for (fit, label), double in zip(people, doubles, strict=True)
+        for name in names[fit.model]
         if name in fit.parameters
     ]
-    return Floor(pd.DataFrame(rows, columns=["participant", *by, *_COLUMNS]), study.notes)
+    table = pd.DataFrame(rows, columns=["participant", *by, *_COLUMNS])
+    return Floor(table, study.notes, tuple(model_notes(fits, models)))
+
+
+def usual_noise(fits: Fits, model: Any) -> str:
+    """Zeta, unless the model that was asked for or is best supported has white noise alone."""
+    used = map(fits.setup, models_by_condition(fits, model).values())
+    for setups in list(used), fits.every_setup.values() if model is None else ():
+        for name in "zeta", "sigma":
+            if any(has_parameters(setup, [name]) for setup in setups):
+                return name
+    return "zeta"
+
+
+def _noise_free_account(
+    fits: Fits, each: list[Fit], noise: str, may_choose: bool, jobs: Jobs
+) -> tuple[Setup, list[Fit]]:
+    """The model that one condition's doubles follow, and the people's fits of it without noise."""
+    setup, noisy = fits.setup(each[0].model), noisy_models(fits.every_fit)
+    here = [fit for fit in fits.every_fit if fit.condition == each[0].condition and not fit.failed]
+    rules = [fit for fit in here if may_choose and fit.model not in noisy]
+    others = [own for name, own in fits.every_setup.items() if name not in noisy and own.live]
+    if not (rules and has_double(setup, others, noise)):
+        quiet = without_noise(setup, noise)
+        silenced = noise_free_fits(fits, each, quiet, jobs)
+        contenders = [*rules, *(fit for fit in silenced if fit.model == quiet.name)]
+        if not rules or leading_model(contenders) == quiet.name:
+            return setup, silenced
+    leader = leading_model(rules)
+    return fits.setup(leader), [fit for fit in rules if fit.model == leader]
 
 
 def noise_free_fits(fits: Fits, each: Sequence[Fit], quiet: Setup, jobs: Jobs) -> list[Fit]:

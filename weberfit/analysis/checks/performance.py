@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from weberfit.analysis.checks.floor import noise_parameters
+from weberfit.analysis.checks.floor import noise_parameters, usual_noise
 from weberfit.analysis.checks.measures import uninformed
 from weberfit.analysis.replay import (
     MOST_PLAYERS,
@@ -21,6 +22,8 @@ from weberfit.analysis.unrecorded import recorded_rewards
 from weberfit.datasets.behaviour import rate_terms
 from weberfit.datasets.wording import listing
 from weberfit.fitting.fits import Fits, opened
+from weberfit.fitting.model_choice import fits_by_condition, models_by_condition
+from weberfit.fitting.model_notes import model_notes
 from weberfit.fitting.single import Fit
 from weberfit.runtime.errors import WeberfitError, check_count
 from weberfit.runtime.files.store import PathLike
@@ -42,11 +45,12 @@ class Performance:
     """What `performance_by_noise` found.
 
     Attributes:
-        players: Each person's and simulated player's `noise`, `performance` and `bin`. A
-            simulated player is on two curves: by refitted noise and by true noise.
+        players: Each person's and simulated player's `noise`, `performance`, `model` and
+            `bin`. A simulated player is on two curves: by refitted noise and by true noise.
         parameter: The parameter that `noise` holds.
         measure: What `performance` holds, a trial and in the data's units: `excess_reward`, or
             `mean_reward` where the unchosen arms' rewards were not recorded.
+        model_notes: Which model the noise is of, and how well the fits support it.
     """
 
     players: pd.DataFrame
@@ -54,6 +58,7 @@ class Performance:
     measure: str
     by: list[str]
     notes: tuple[str, ...]
+    model_notes: tuple[str, ...] = ()
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -64,6 +69,7 @@ class Performance:
             noise=("noise", "mean"),
             performance=("performance", "mean"),
             performance_se=("performance", "sem"),
+            model=("model", "first"),
         ).reset_index()
 
     @cached_property
@@ -86,14 +92,14 @@ class Performance:
 
     def __repr__(self) -> str:
         title = f"Rise in {self.measure} from the least to moderate {self.parameter}:"
-        return "\n".join([title, as_text(self.rise), *self.notes])
+        return "\n".join([title, as_text(self.rise), *self.model_notes, *self.notes])
 
 
 def performance_by_noise(
     fits: Fits | PathLike,
-    model: str = "weber",
+    model: Any = None,
     *,
-    noise: str = "zeta",
+    noise: str | None = None,
     bins: int = 10,
     repeats: int | None = None,
     matched: bool = False,
@@ -109,8 +115,9 @@ def performance_by_noise(
 
     Args:
         fits: The study, or its saved folder.
-        model: The fitted model.
-        noise: Its parameter to bin by.
+        model: A fitted model. By default it is each condition's best-supported one, or the
+            leading one with this noise if that has none.
+        noise: Its parameter to bin by: zeta, or sigma for white noise.
         bins: Of equal size; fewer are used if a bin would have under two people.
         repeats: Simulated players a person; by default enough for 400.
         matched: Let each player keep the noise of the person whose place it takes.
@@ -118,10 +125,13 @@ def performance_by_noise(
     fits = opened(fits)
     check_count("bins", bins, MOST_PLAYERS, least=2)
     check_count("repeats", 1 if repeats is None else repeats, MOST_PLAYERS)
-    setup, people = fits.setup(model), fits.of(model)
-    name, *others = noise_parameters(setup, noise)
+    noise = noise or usual_noise(fits, model)
+    models = models_by_condition(fits, model, [noise])
+    names = [name for own in models.values() for name in noise_parameters(fits.setup(own), noise)]
+    name, *others = dict.fromkeys(names)
     if others:
         raise WeberfitError(f"{noise} varies by a column. Name one level, as in noise={name!r}.")
+    people = fits_by_condition(fits, models, jobs, progress)
     conditions: dict[str | None, list[Fit]] = {}
     blind = uninformed(fits.trials, fits.settings.by)
     for fit in people:
@@ -145,7 +155,7 @@ def performance_by_noise(
     for condition, each in conditions.items():
         count = repeats or math.ceil(_FEWEST_PLAYERS / len(each))
         rng = generator(seed, condition or "", "performance")
-        players = [posterior_players(setup, fit, count, rng) for fit in each]
+        players = [posterior_players(fits.setup(fit.model), fit, count, rng) for fit in each]
         if not matched:
             traded = rng.permutation(np.concatenate([own[name] for own in players]))
             for own, noises in zip(players, traded.reshape(-1, count), strict=True):
@@ -155,6 +165,7 @@ def performance_by_noise(
     pairs, gains = [], []
     for fit, values in todo:
         group, rng = fits.group(fit), generator(seed, fit.participant, fit.condition or "", "play")
+        setup = fits.setup(fit.model)
         replay, paid = study.part(group, setup), arms[group.rows]
         played = replay.play(setup, values, rng)
         gain, scored = rate_terms(played, paid)["excess_reward"]
@@ -167,15 +178,15 @@ def performance_by_noise(
     for (fit, values), own_gains in zip(todo, gains, strict=True):
         person = fit.participant, fit.condition
         keys = person[: len(fits.keys)]
-        rows.append((*keys, PEOPLE, posterior_mean(fit, name), earned[person][measure]))
+        rows.append((*keys, PEOPLE, posterior_mean(fit, name), earned[person][measure], fit.model))
         for true, gain in zip(values[name], own_gains, strict=True):
             rows += [
-                (*keys, REFITTED, posterior_mean(next(refits), name), gain),
-                (*keys, TRUE, true, gain),
+                (*keys, REFITTED, posterior_mean(next(refits), name), gain, fit.model),
+                (*keys, TRUE, true, gain, fit.model),
             ]
 
     by, notes = by_columns(fits.settings.by, (*_COLUMNS, "measure")), list(study.notes)
-    columns = ["participant", *by, "curve", "noise", "performance"]
+    columns = ["participant", *by, "curve", "noise", "performance", "model"]
     table = pd.DataFrame(rows, columns=columns)
     if failed := table["noise"].isna().sum():
         notes.append(f"The fits of {failed} simulated players failed, and are left out.")
@@ -188,7 +199,9 @@ def performance_by_noise(
     if (fewest := min(map(len, conditions.values()))) < 2 * bins:
         bins = fewest // 2
         notes.append(f"With {fewest} people there are {bins} bins.")
-    return Performance(_binned(table.dropna(), by, bins), name, measure, by, tuple(notes))
+    about = model_notes(fits, {condition: models[condition] for condition in conditions})
+    binned = _binned(table.dropna(), by, bins)
+    return Performance(binned, name, measure, by, tuple(notes), tuple(about))
 
 
 def moderate_and_least(players: pd.DataFrame) -> tuple[pd.Series, pd.Series]:

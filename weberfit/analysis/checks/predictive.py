@@ -19,6 +19,7 @@ from weberfit.analysis.tables import as_text, by_columns, correlation, parts
 from weberfit.analysis.unrecorded import recorded_rewards
 from weberfit.datasets.wording import listing
 from weberfit.fitting.fits import Fits, opened
+from weberfit.fitting.model_notes import best_model_notes
 from weberfit.fitting.participant_data import cut
 from weberfit.fitting.single import INTERVAL, Fit
 from weberfit.runtime.errors import WeberfitError, check_count
@@ -52,6 +53,7 @@ class Checks:
         held_out: Each block's log score given the person's other blocks, with its Monte Carlo
             error and `p_chance`, what guessing gives a choice; None if nothing was held out.
         by: The conditions' column, if there is one.
+        model_notes: Which model the fits support best.
     """
 
     table: pd.DataFrame
@@ -59,6 +61,7 @@ class Checks:
     held_out: pd.DataFrame | None
     by: list[str]
     notes: tuple[str, ...]
+    model_notes: tuple[str, ...] = ()
 
     @cached_property
     def held_out_summary(self) -> pd.DataFrame:
@@ -92,7 +95,8 @@ class Checks:
         rates = single_numbers(self.summary)
         shown = [rates[[*self.by, "model", "measure", "observed", "predicted", "lo", "hi"]]]
         shown += [] if self.held_out is None else [self.held_out_summary]
-        return "\n\n".join([*(as_text(table) for table in shown if len(table)), *self.notes])
+        texts = [as_text(table) for table in shown if len(table)]
+        return "\n\n".join([*texts, *self.model_notes, *self.notes])
 
 
 def single_numbers(table: pd.DataFrame) -> pd.DataFrame:
@@ -117,7 +121,8 @@ def predictive_checks(
 
     Args:
         fits: The study, or its saved folder.
-        models: Which of its models to check; all by default.
+        models: Any of its models, the rivals too. By default they are the named ones and the
+            best-supported ones.
         replays: Of each person under each model.
         one_step: Predict each choice from the person's own earlier trials, as is done anyway
             wherever the unchosen arms' rewards were not recorded.
@@ -129,7 +134,8 @@ def predictive_checks(
     """
     fits = opened(fits)
     check_count("replays", replays, MOST_REPLAYS)
-    each = [fit for setup in fits.chosen(models) for fit in fits.of(setup.model.name)]
+    names = [setup.model.name for setup in fits.chosen(models)]
+    each = [fit for name in names for fit in fits.under(name, jobs, progress).of(name)]
     if not each:
         raise WeberfitError("Every fit failed, so there is nothing to check. See their status.")
     trials, arrays, functions = fits.trials, fits.trials.arrays, _by_name(statistic)
@@ -140,7 +146,7 @@ def predictive_checks(
     stepped = [one_step or bool(unrecorded[fits.group(fit).rows].any()) for fit in each]
     study = StudyReplay.of(trials, seed) if functions or not all(stepped) else None
     payable = recorded_rewards(study.trials) if study and functions else rewards
-    linked = [setup.name for setup in fits.chosen(models) if held_out and setup.model.carries]
+    linked = [name for name in names if held_out and fits.setup(name).model.carries]
 
     todo = []
     for fit, is_stepped in zip(each, stepped, strict=True):
@@ -178,7 +184,7 @@ def predictive_checks(
         notes += [f"Your statistics were replayed. {note}" for note in study.notes]
     if linked:
         notes.append(f"Values carry across blocks in {listing(linked)}, so none was held out.")
-    return Checks(table, summary, scores, by, tuple(notes))
+    return Checks(table, summary, scores, by, tuple(notes), tuple(best_model_notes(fits)))
 
 
 def _by_name(statistic: Any) -> dict[str, Statistic]:

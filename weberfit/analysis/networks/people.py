@@ -101,7 +101,9 @@ def compare_networks(
     fits, members = {}, {}
     for key, trials in played.items():
         fits[key] = fit(trials, PAPER_MODELS, seed=seed, jobs=jobs, keep=keep)
-        floor = noise_free_floor(fits[key], seed=seed, jobs=Runner.of(jobs, keep=keep))
+        floor = noise_free_floor(
+            fits[key], "weber", players="weber", seed=seed, jobs=Runner.of(jobs, keep=keep)
+        )
         notes += floor.notes
         members[key] = weber_fits(fits[key], floor)
         if key[1] == HUMANS and len(best := best_performers(trials, notes)):

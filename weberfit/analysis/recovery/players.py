@@ -15,6 +15,7 @@ from weberfit.analysis.replay import Refit, StudyReplay, posterior_players, refi
 from weberfit.datasets.trials import Group
 from weberfit.fitting.fit_sets import FitSettings
 from weberfit.fitting.fits import Fits
+from weberfit.fitting.model_choice import fits_by_condition
 from weberfit.fitting.participant_data import ParticipantData
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
@@ -75,7 +76,7 @@ def players_of(
     for true, parent, fitted in kinds:
         places = condition.places
         if fits:
-            each = [fit for fit in fits.of(parent.name) if fit.condition == places[0].condition]
+            each = fits_by_condition(fits, {places[0].condition: parent.name}, jobs)
             if not each:
                 raise WeberfitError(f"Every fit of {parent.name} failed, so it has no players.")
             places = [fits.group(fit) for fit in each]

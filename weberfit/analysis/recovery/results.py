@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from weberfit.analysis.replay import Refit
+from weberfit.analysis.replay import Refit, posterior_mean
 from weberfit.analysis.tables import as_text, by_columns, correlation, parts
 from weberfit.fitting.comparison.random_effects import select
 from weberfit.fitting.fits import Fits
+from weberfit.fitting.model_choice import fits_by_condition
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import STATISTICS
 from weberfit.fitting.status import Outcome, Status
@@ -155,9 +156,11 @@ class Recovery:
         whom `model` wins truly follow `true_model`. `frequency` and `protected_exceedance` come
         from comparing a whole simulated study, and are averaged over the repeats.
         """
-        rows, models, keys = [], list(self.setups), [*self.by, "true_model"]
-        for labels, part in parts(self.evidence[self.evidence["true_model"].isin(models)], keys):
+        rows, keys = [], [*self.by, "true_model"]
+        played = self.evidence[self.evidence["true_model"].isin(self.setups)]
+        for labels, part in parts(played, keys):
             wide = part.pivot(index=["study", "player"], columns="model", values="log_evidence")
+            models = [name for name in self.setups if name in wide]
             wide = wide[models].dropna()
             if wide.empty:
                 continue
@@ -210,14 +213,14 @@ def _floor(
     estimates: pd.DataFrame, by: list[str], noise: str, noisy: set[str], fits: Fits | None
 ) -> pd.DataFrame:
     scales = estimates[estimates["parameter"].map(base_name) == noise]
-    people = None if fits is None else fits.summary()
     rows, keys = [], [*by, "model", "parameter"]
     for labels, part in parts(scales, keys):
         theirs = np.nan
-        if people is not None and fits is not None:
-            own = people[people["model"] == labels["model"]]
-            own = own[own[fits.settings.by] == labels[by[0]]] if by else own
-            theirs = own[f"{labels['parameter']}_mean"].median()
+        if fits is not None:
+            people = fits_by_condition(fits, {labels[by[0]] if by else None: labels["model"]})
+            theirs = pd.Series(
+                [posterior_mean(fit, labels["parameter"]) for fit in people]
+            ).median()
         recovered = part.loc[part["true_model"] == labels["model"], "mean"].median()
         for name, means in part.groupby("true_model", sort=False)["mean"]:
             if name not in noisy:

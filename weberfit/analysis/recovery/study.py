@@ -1,7 +1,7 @@
 """Recovery studies: every model plays a design, and every model is fitted to the players."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,11 +20,15 @@ from weberfit.analysis.replay import MOST_PLAYERS, StudyReplay
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing
+from weberfit.fitting.comparison.rivals import NOISE_FREE
+from weberfit.fitting.comparison.support import best_supported
 from weberfit.fitting.fit_sets import FitSettings
 from weberfit.fitting.fits import Fits
+from weberfit.fitting.model_choice import models_by_condition
+from weberfit.fitting.model_notes import best_model_notes, noise_caveats
 from weberfit.fitting.priors import Priors, as_priors
 from weberfit.fitting.setups import Setup, set_up
-from weberfit.fitting.study import fit_setups
+from weberfit.fitting.study import fit, fit_setups
 from weberfit.runtime.errors import WeberfitError, check_count
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.files.studies import Study
@@ -68,7 +72,9 @@ def recover(
     Args:
         data: `Fits`, or anything that `read_trials` takes. Without it, the design is planned
             by `blocks`, `trials`, `task`, `arms` and `feedback`, as in `simulate`.
-        models: Those that play and are fitted; exact, white and weber, or all of the `Fits`.
+        models: Those that play and are fitted. By default they are exact, white and weber, or the
+            named ones of the `Fits`. The people's fits add each condition's best-supported model,
+            and its leading ones with and without noise.
         participants: Players in a simulated study; as many as in the data, or 100.
         repeats: Simulated studies of each model; 1, or with data enough for 60 players.
         trials: Trials a block. Give several lengths to compare them.
@@ -107,7 +113,7 @@ def recover(
     conditions, unplayed = [], []
     for length, table in designs.items():
         if isinstance(data, Fits):
-            setups = data.chosen(models)
+            setups = data.chosen(models or _usual_models(data, data.best_models, noise))
         else:
             setups = set_up(table, PAPER_MODELS if models is None else models, settled, vary)
         _check_noise(setups, noise)
@@ -127,8 +133,18 @@ def recover(
             )
     if not conditions:
         raise WeberfitError("Every trial is forced or missed, so players have no choice to make.")
-    if truth == "fitted" and not fits:
+    if truth == "fitted" and not fits and models is None:
+        options: dict[str, Any] = {"jobs": jobs, "executor": executor, "keep": keep}
+        options |= {"by": by, "priors": settled, "vary": vary, "precision": settings.precision}
+        fits = fit(table, seed=seed, progress=progress, **options)
+    elif truth == "fitted" and not fits:
         fits = fit_setups(table, setups, settings, runner, "Fitting" if progress else None)
+    if fits and models is None:
+        setups = fits.chosen(_usual_models(fits, fits.best_models, noise))
+        conditions = [
+            replace(own, setups=fits.chosen(_usual_models(fits, [own.places[0].condition], noise)))
+            for own in conditions
+        ]
 
     source = fits if truth == "fitted" else None
     todo = [
@@ -145,10 +161,12 @@ def recover(
         *replay.notes,
         *(note for table in designs.values() for note in nothing_to_learn(table, settings.by)),
     ]
+    if fits and (models is None or isinstance(data, Fits)):
+        notes += [*best_model_notes(fits), *noise_caveats(fits, fits.best_models)]
     if unplayed:
         notes.append(f"There are no free choices in {listing(unplayed)}, so nobody played there.")
     column = "trials" if len(designs) > 1 else settings.by
-    recovery = Recovery.of(fitted, conditions[0].setups, column, noise, fits, notes)
+    recovery = Recovery.of(fitted, setups, column, noise, fits, notes)
     return replace(recovery, study=study_of(None if data is None else table, plan, given))
 
 
@@ -160,6 +178,15 @@ def study_of(data: Trials | None, plan: Mapping[str, Any], given: Mapping[str, A
     }
     settings = {**plan, "trials": lengths, "--set": values or None}
     return Study.of(*[data] * (data is not None), **settings)
+
+
+def _usual_models(fits: Fits, conditions: Iterable[str | None], noise: str) -> list[str]:
+    """The named models, and the rivals on which these conditions' verdicts and floors rest."""
+    names, noisy = list(fits.models), models_by_condition(fits, None, [noise])
+    for condition in conditions:
+        each = [fit for fit in fits.every_fit if fit.condition == condition]
+        names += best_supported(each, NOISE_FREE), noisy[condition], fits.best_models[condition]
+    return list(dict.fromkeys(names))
 
 
 def _planned(plan: dict[str, Any], count: int, seed: int) -> dict[Any, Trials]:

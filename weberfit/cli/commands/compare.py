@@ -28,8 +28,8 @@ _MEASURE = (
     "negative-log-evidence."
 )
 _MODELS = (
-    "The columns of a CSV file to compare; or, as FILE.py:NAME, your own models in the folders, "
-    "which --other-priors needs."
+    "The columns of a CSV file to compare, or the fitted models, rivals too. FILE.py:NAME alone "
+    "only supplies your own model, which --other-priors needs."
 )
 _CONTINUOUS = (
     "Allow a CSV file's values either sign: its data were continuous, or it has a baseline."
@@ -76,7 +76,7 @@ def command(
         for name, path in named_paths(sources).items()
     }
     families = {name: list(map(name_of, listed)) for name, listed in members.items()}
-    # Every model in a folder is compared, so naming them there only supplies the user's rules.
+    # Naming a folder's own models, or all of them, selects nothing and only supplies the rules.
     columns = list(map(name_of, named))
     supplies_rules = all(
         isinstance(source, Fits) and (named == own_models(named) or {*source.models} == {*columns})

@@ -26,6 +26,7 @@ _MODELS = (
     "Such as exact,weber+decay,FILE.py:NAME.  "
     "[default: exact, white and weber, and the noise-free rivals]"
 )
+_USING = "The fitted model for the three above, a rival too.  [default: the best-supported]"
 _PRIOR = "Such as 'zeta=beta(2,5)', in scipy's terms. Repeatable."
 
 
@@ -51,6 +52,7 @@ def command(
     performance: Annotated[
         bool, typer.Option("--performance", help="Add performance by decile of zeta.")
     ] = False,
+    using: Annotated[str | None, option("NAME", _USING)] = None,
     other_priors: OtherPriors = False,
     no_report: NoReport = False,
     overwrite: Overwrite = False,
@@ -59,7 +61,7 @@ def command(
     scheduler: Scheduler = None,
 ) -> None:
     """Fit learning models to each participant, compare them, and write a report."""
-    from weberfit.cli.own_models import named_models
+    from weberfit.cli.own_models import named_model, named_models
     from weberfit.fitting.priors import Priors
     from weberfit.fitting.study import fit
     from weberfit.report.results import check_results_folder, write_results
@@ -73,6 +75,9 @@ def command(
         "overwrite": overwrite,
     }
     check_results_folder(out, trials, **extras)
+    if using and not (trajectories or checks or performance):
+        raise WeberfitError("--using goes with --trajectories, --checks or --performance.")
+    step_model = named_model(using)
     changes = assignments("--prior or --set", [*(prior or []), *(fixed or [])])
     chosen = Priors(priors, **changes)
     for name in assignments("--set", fixed):
@@ -90,7 +95,9 @@ def command(
             seed=seed,
             **running,
         )
-        summary = write_results(fits, out, other_priors=other_priors, **running, **extras)
+        summary = write_results(
+            fits, out, using=step_model, other_priors=other_priors, **running, **extras
+        )
     print(f"\n{summary}\n")
     print_place(out, no_report)
     if all(fitted.failed for fitted in fits.each):

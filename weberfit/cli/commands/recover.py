@@ -9,7 +9,10 @@ from weberfit.cli import design_options as design
 from weberfit.cli.data_options import read_if_given, with_reading_options
 from weberfit.cli.options import Jobs, OutFolder, Overwrite, Scheduler, Seed, assignments, option
 
-_MODELS = "Those that play and are fitted: names, or FILE.py:NAME.  [default: exact,white,weber]"
+_MODELS = (
+    "Those that play and are fitted: names, or FILE.py:NAME.  "
+    "[default: exact,white,weber, and with data the leading rivals]"
+)
 
 
 @with_reading_options

@@ -192,6 +192,12 @@ def _lone_levels(sample: Sample, table: pd.DataFrame, levels: Iterable[str]) -> 
     return notes
 
 
+def stated_parameters(formula: str | Sequence[str] | None) -> list[str]:
+    """The parameters on the formulas' left, which the model must have."""
+    formulas = [formula] if isinstance(formula, str) else formula or ()
+    return [name.strip() for text in formulas for name in str(text).partition("~")[0].split("+")]
+
+
 def _parse(formulas: list[str], sample: Sample) -> dict[str, list[Term]]:
     known, stated = [*sample.families[1], *sample.parameters], {}
     for text in formulas:

@@ -23,7 +23,7 @@ from weberfit.datasets.codes import as_text
 from weberfit.datasets.wording import listing, quoted
 from weberfit.fitting.filter.likelihood import Likelihood
 from weberfit.fitting.fits import Fits, opened
-from weberfit.fitting.population.design import DesignMatrices, make_design
+from weberfit.fitting.population.design import DesignMatrices, make_design, stated_parameters
 from weberfit.fitting.population.latent import MOST_PARAMETERS
 from weberfit.fitting.population.mixtures import Effects, Mixtures
 from weberfit.fitting.population.pytensor_bridge import (
@@ -32,7 +32,7 @@ from weberfit.fitting.population.pytensor_bridge import (
     ParticleLikelihood,
     numba_backend,
 )
-from weberfit.fitting.population.sample import Sample, gather, model_name
+from weberfit.fitting.population.sample import Sample, gather
 from weberfit.fitting.priors import Space
 from weberfit.fitting.single import Fit
 from weberfit.runtime.errors import WeberfitError
@@ -176,7 +176,7 @@ def joint_model(
 
     It has the variables of `weberfit.population.model`, is exact, and is far slower.
     """
-    sample = gather(fits, model, None, None)
+    sample = gather(fits, model, None, None, stated_parameters(formula))
     hierarchy = Hierarchy(sample, make_design(sample, formula, covariates))
     hierarchy.design.print_warnings()
     families, (people, conditions) = sample.families[0], sample.units.shape
@@ -197,7 +197,9 @@ def joint_model(
 
 def _find(fits: Any, participant: str, model: Any, condition: Any) -> tuple[Fits, Fit]:
     fits = opened(fits)
-    each = fits.of(model_name(fits, model))
+    best = None if condition is None else fits.best_models.get(as_text(condition))
+    fits = fits.under(model or best)
+    each = fits.of(fits.models[0])
     own = [fit for fit in each if fit.participant == as_text(participant)]
     if not own:
         known = listing(dict.fromkeys(fit.participant for fit in each))

@@ -14,6 +14,7 @@ import xarray as xr
 from weberfit.datasets.notes import Note
 from weberfit.datasets.wording import listing
 from weberfit.fitting import arviz_bridge
+from weberfit.fitting.comparison.support import noise_reading
 from weberfit.fitting.single import INTERVAL
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.netcdf import through_memory
@@ -28,7 +29,7 @@ FILES = [
     f"{stem}{suffix}.{'nc' if stem == 'posterior' else 'csv'}"
     for stem in ("population", "groups", "individuals", "posterior")
     for suffix in ("", _REPEAT)
-]
+] + ["notes.txt"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +39,7 @@ class Population:
     Attributes:
         draws: The groups `posterior`, `sample_stats`, `log_likelihood` and `units`.
         details: The model, formulas, seed, versions and a hash of the choices.
-        notes: What was left out, reconciled or mended; some are warnings.
+        notes: Why this model, and what was left out, reconciled or mended; some are warnings.
         with_repeat: For a contrast in zeta, the same analysis with `repeat` freed.
         inputs: The files that were read, which saving never replaces.
     """
@@ -53,6 +54,21 @@ class Population:
     def model(self) -> str:
         """The learning model's name."""
         return self.details["model"]
+
+    @property
+    def model_notes(self) -> list[str]:
+        """The notes that say how well the fits support the model, and its noise."""
+        return [note for note in self.notes if note in self.details.get("model_notes", ())]
+
+    @property
+    def noise_may_lead(self) -> list[bool]:
+        """For each set and condition, whether its verdict lets the model's noise be a finding."""
+        return [noise_reading(word).may_lead for word in self.details.get("noise_verdicts", ())]
+
+    @property
+    def noise_holds(self) -> bool:
+        """False if the model has noise although every verdict was `noise-free`."""
+        return any(self.noise_may_lead or [True])
 
     @property
     def parameters(self) -> list[str]:
@@ -135,7 +151,8 @@ class Population:
 
         A folder that holds another study's population is refused, unless `overwrite` is true.
         """
-        files: dict[str, Content] = {}
+        lines = [f"Population under {self.model}.", *self.notes, ""]
+        files: dict[str, Content] = {"notes.txt": "\n".join(lines)}
         for suffix, one in ("", self), (_REPEAT, self.with_repeat):
             if one is not None:
                 files[f"population{suffix}.csv"] = one.summary()
@@ -148,7 +165,8 @@ class Population:
     def __repr__(self) -> str:
         people = self.draws["log_likelihood"].sizes["person"]
         table = self._summary.round(4).round({"r_hat": 3, "ess": 0}).to_string(index=False)
-        return f"<Population: {people} participants; {self.model}>\n{table}"
+        title = f"<Population: {people} participants; {self.model}>"
+        return "\n".join([title, *self.model_notes, table])
 
     @cached_property
     def _summary(self) -> pd.DataFrame:

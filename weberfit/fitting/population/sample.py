@@ -1,7 +1,7 @@
 """The fits that enter a population model, from one set or from several that are comparable."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,10 @@ import pandas as pd
 
 from weberfit.datasets.notes import Note
 from weberfit.datasets.wording import listing, quoted
+from weberfit.fitting.comparison.support import leading_model, noisy_models
 from weberfit.fitting.fits import Fits, opened
+from weberfit.fitting.model_choice import shared_candidates, with_only
+from weberfit.fitting.model_notes import naming_notes, noise_caveats
 from weberfit.fitting.priors import Prior, Priors
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
@@ -30,14 +33,25 @@ class Sample:
     """One model's fits. A *unit* is one of them: a person in one condition.
 
     Attributes:
-        sets: The fits by name; a single set may have the name "".
+        sets: The model's fits by name; a single set may have the name "".
         members: Each unit's set and fit.
+        studies: The sets as they were given, with their other models and their verdicts.
+        model_notes: The first of the `notes`, which say why this model, and how far it holds.
     """
 
     sets: dict[str, Fits]
     setup: Setup
     members: list[tuple[str, Fit]]
     notes: list[str]
+    studies: dict[str, Fits] = field(default_factory=dict)
+    model_notes: tuple[str, ...] = ()
+
+    @property
+    def noise_verdicts(self) -> list[str | None]:
+        """Those of every set and condition; none if the model has no noise for them to doubt."""
+        if not noisy_models(fit for _, fit in self.members):
+            return []
+        return [word for fits in self.studies.values() for word in fits.noise_verdicts.values()]
 
     @property
     def by(self) -> str | None:
@@ -85,23 +99,31 @@ class Sample:
         return " ".join(self.labels.iloc[unit])
 
 
-def gather(fits: Any, model: Any, jobs: int | None, label: str | None) -> Sample:
-    """Check that the sets belong together, and refit those whose priors differ from the first's."""
+def gather(
+    fits: Any, model: Any, jobs: int | None, label: str | None, needed: Collection[str] = ()
+) -> Sample:
+    """Check that the sets belong together, and refit those whose priors differ from the first's.
+
+    Without a `model`, take the best-supported one that has the `needed` parameters. If sets or
+    conditions differ in that, the one of theirs that leads over all of them is taken.
+    """
     given = dict(fits) if isinstance(fits, Mapping) else {"": fits}
-    sets = {str(name): opened(one) for name, one in given.items()}
-    if not sets or len(sets) < len(given) or (len(sets) > 1 and "" in sets):
+    studies = {str(name): opened(one) for name, one in given.items()}
+    if not studies or len(studies) < len(given) or (len(studies) > 1 and "" in studies):
         raise WeberfitError("Give one set of fits, or several that each have a name of their own.")
-    model = model_name(next(iter(sets.values())), model)
-    setup, notes = _common_setup(sets, model), []
-    if len(sets) > 1:
-        notes += _reconcile_rewards(sets) + _compare_offers(sets)
-    for name, one in sets.items():
-        if one.setup(model).priors != setup.priors:
-            sets[name] = _refit(one, setup, jobs, label)
-            notes.append(
-                f"{quoted(name)} had other priors, and was refitted under the first set's."
-            )
-    return _sample(sets, setup, notes)
+    _check_split(studies)
+    notes = _reconcile_rewards(studies) + _compare_offers(studies) if len(studies) > 1 else []
+    names = (
+        [getattr(model, "name", model)] if model else shared_candidates(studies.values(), needed)
+    )
+    candidates = {name: _alike(studies, name, jobs, label) for name in names}
+    best = leading_model(
+        *([fit for sets, _ in candidates.values() for fit in sets[key].each] for key in studies)
+    )
+    sets, refitted = candidates[best]
+    about = _model_notes(studies, sets, best)
+    sample = _sample(sets, next(iter(sets.values())).setup(best), [*about, *notes, *refitted])
+    return replace(sample, studies=studies, model_notes=about)
 
 
 def with_repeat_freed(sample: Sample, jobs: int | None, label: str | None) -> Sample | None:
@@ -120,10 +142,12 @@ def with_repeat_freed(sample: Sample, jobs: int | None, label: str | None) -> Sa
     priors: dict[str, Prior] = {**old.priors, "repeat": Priors(preset).of(model, "repeat")}
     setup = replace(old, name=model.name, spec=model.spec, priors=priors, live=model)
     sets = {
-        name: _holding(one, setup) or _refit(one, setup, jobs, label)
-        for name, one in sample.sets.items()
+        name: one.under(setup.name, jobs, bool(label))
+        if one.every_setup.get(setup.name) == setup
+        else _refit(one, setup, jobs, label)
+        for name, one in sample.studies.items()
     }
-    return _sample(sets, setup, [])
+    return replace(_sample(sets, setup, []), studies=sample.studies)
 
 
 def model_name(fits: Fits, model: Any) -> str:
@@ -131,30 +155,50 @@ def model_name(fits: Fits, model: Any) -> str:
     return getattr(model, "name", model) or (fits.models[0] if len(fits.models) == 1 else "weber")
 
 
-def _holding(fits: Fits, setup: Setup) -> Fits | None:
-    """These fits or their rivals, if either has everybody under this setup."""
-    for one in filter(None, (fits, fits.rival_fits)):
-        count = sum(fit.model == setup.name for fit in one.each)
-        if one.setups.get(setup.name) == setup and count == len(
-            fits.trials.groups(fits.settings.by)
-        ):
-            return one
-    return None
+def _alike(
+    studies: dict[str, Fits], model: str, jobs: int | None, label: str | None
+) -> tuple[dict[str, Fits], list[str]]:
+    """Every set's fits of one model under the first set's priors, and notes on any refits."""
+    sets, notes = with_only(studies, [model], jobs, bool(label)), []
+    setup = _common_setup(sets, model)
+    for name, one in sets.items():
+        if one.setup(model).priors != setup.priors:
+            sets[name] = _refit(one, setup, jobs, label)
+            notes.append(
+                f"{quoted(name)} had other priors, and was refitted under the first set's."
+            )
+    return sets, notes
+
+
+def _model_notes(studies: dict[str, Fits], sets: dict[str, Fits], model: str) -> tuple[str, ...]:
+    notes: list[str] = []
+    for name, fits in studies.items():
+        whose, conditions = f" (Set {quoted(name)}.)" * (len(studies) > 1), fits.best_models
+        if [*fits.every_setup] != [model]:
+            notes += [text + whose for text in naming_notes(fits, dict.fromkeys(conditions, model))]
+        if noisy_models(sets[name].each):
+            caveats = noise_caveats(fits, conditions)
+            notes += [Note.warning(text[0].lower() + text[1:] + whose) for text in caveats]
+    return tuple(notes)
 
 
 def _refit(fits: Fits, setup: Setup, jobs: int | None, label: str | None) -> Fits:
     return fit_setups(fits.trials, [setup], fits.settings, jobs, label and f"Fitting {setup.name}")
 
 
-def _common_setup(sets: dict[str, Fits], model: str) -> Setup:
-    for name, fits in sets.items():
-        if model not in fits.setups:
+def _check_split(sets: dict[str, Fits]) -> None:
+    (first_name, first), *others = sets.items()
+    for name, fits in others:
+        if fits.settings.by != first.settings.by:
             raise WeberfitError(
-                f"{quoted(name) if name else 'This set'} has no fits of the model {quoted(model)}, "
-                f"only of {listing(fits.models)}. Choose a model that every set has with --model, "
-                "or fit it first."
+                f"{quoted(first_name)} and {quoted(name)} were not split by the same column. Fit "
+                "both with one --by."
             )
+        if fits.settings.by == GROUP:
+            raise WeberfitError(f"Named sets are the column {GROUP!r}. Split by another column.")
 
+
+def _common_setup(sets: dict[str, Fits], model: str) -> Setup:
     def identity(fits: Fits) -> tuple[Any, ...]:
         setup = fits.setup(model)
         return setup.spec or setup.source_hash, setup.vary, set(setup.priors)
@@ -167,12 +211,6 @@ def _common_setup(sets: dict[str, Fits], model: str) -> Setup:
                 f"{quoted(model)} is not the same model in {both}: its rule or its parameters "
                 "differ. Fit both with the same model."
             )
-        if fits.settings.by != first.settings.by:
-            raise WeberfitError(
-                f"{both} were not split by the same column. Fit both with one --by."
-            )
-        if fits.settings.by == GROUP:
-            raise WeberfitError(f"Named sets are the column {GROUP!r}. Split by another column.")
     return first.setup(model)
 
 

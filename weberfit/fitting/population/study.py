@@ -12,7 +12,7 @@ from weberfit.datasets.notes import Note
 from weberfit.datasets.wording import listing
 from weberfit.fitting.arviz_bridge import convergence
 from weberfit.fitting.population.approximation import Approximation, Region
-from weberfit.fitting.population.design import DesignMatrices, make_design
+from weberfit.fitting.population.design import DesignMatrices, make_design, stated_parameters
 from weberfit.fitting.population.nuts import STATISTICS, Chains, compile_during
 from weberfit.fitting.population.pymc_models import Hierarchy
 from weberfit.fitting.population.results import LEAST_ESS, MOST_R_HAT, Population
@@ -45,7 +45,8 @@ def fit(
     Args:
         fits: A `Fits` or its folder, or a dict of them by name, which are then contrasted with
             the first. The conditions of fits made with `by` are paired within people.
-        model: Which fitted model to use: the only one, or else `"weber"`.
+        model: Any fitted model, a rival too. By default it is the best-supported one, among those
+            that have the formulas' parameters.
         formula: Such as `"zeta ~ group + age"`, or a list of them. Parameters without one get
             the same terms.
         covariates: A file or DataFrame with a row for each participant. Without it, covariates
@@ -63,7 +64,7 @@ def fit(
         enough = QUICK_EFFECTIVE_DRAWS if quick else EFFECTIVE_DRAWS
         return _sample(Approximation(sample, design, enough, seed, jobs), quick, seed, label)
 
-    sample = gather(fits, model, jobs, label)
+    sample = gather(fits, model, jobs, label, stated_parameters(formula))
     design = make_design(sample, formula, covariates)
     design.print_warnings()
     found = analyse(sample, design)
@@ -91,7 +92,7 @@ def model(
     Its variables are `coefficient`, `spread` and, for paired conditions, `correlation`.
     `from_samples` turns its draws into a `Population`.
     """
-    sample = gather(fits, model, jobs, None)
+    sample = gather(fits, model, jobs, None, stated_parameters(formula))
     design = make_design(sample, formula, covariates)
     design.print_warnings()
     approximation = Approximation(sample, design, EFFECTIVE_DRAWS, seed, jobs)

@@ -95,6 +95,8 @@ def assemble(
     }
     details: dict[str, Any] = {
         "model": sample.setup.name,
+        "model_notes": list(map(str, sample.model_notes)),
+        "noise_verdicts": sample.noise_verdicts,
         "formulas": design.formulas,
         "priors": {name: prior.text for name, prior in priors.items()},
         "terms": [list(key) for key in terms],

@@ -94,8 +94,10 @@ def reproduce(experiment: Experiment, people: Trials, reading_notes: Sequence[st
     fits = experiment.fit(people, PAPER_MODELS)
     runner = Runner.of(experiment.jobs, experiment.executor, experiment.keep)
     repeats = experiment.size.players_a_person
-    performance = performance_by_noise(fits, repeats=repeats, seed=experiment.seed, jobs=runner)
-    floor = noise_free_floor(fits, seed=experiment.seed, jobs=runner)
+    performance = performance_by_noise(
+        fits, "weber", repeats=repeats, seed=experiment.seed, jobs=runner
+    )
+    floor = noise_free_floor(fits, "weber", players="weber", seed=experiment.seed, jobs=runner)
     groups = {"everyone": weber_fits(fits, floor)}
     if best := best_performers(people, notes):
         groups[f"best {len(best)}"] = groups["everyone"].loc[best]
