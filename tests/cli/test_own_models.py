@@ -116,7 +116,8 @@ class TestCommands:
         assert status == 0, printed
         assert (tmp_path / "families.csv").exists()
         assert cli(*command, "--models", "exact,models.py:mine,quiet")[0] == 0
-        assert cli(*command, "--models", "exact,models.py:mine")[0] == 1  # It would take all three.
+        assert cli(*command, "--models", "exact,models.py:mine")[0] == 0
+        assert len(pd.read_csv(tmp_path / "comparison.csv")) == 2
 
     def test_an_edited_rule_is_refused_for_saved_fits(self, cli, tmp_path):
         (tmp_path / "m.py").write_text(SOURCE.replace("SHARE = 0.5", "SHARE = 0.1"))

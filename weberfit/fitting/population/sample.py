@@ -150,11 +150,6 @@ def with_repeat_freed(sample: Sample, jobs: int | None, label: str | None) -> Sa
     return replace(_sample(sets, setup, []), studies=sample.studies)
 
 
-def model_name(fits: Fits, model: Any) -> str:
-    """The model that was asked for; otherwise the only one, or weber."""
-    return getattr(model, "name", model) or (fits.models[0] if len(fits.models) == 1 else "weber")
-
-
 def _alike(
     studies: dict[str, Fits], model: str, jobs: int | None, label: str | None
 ) -> tuple[dict[str, Fits], list[str]]:
