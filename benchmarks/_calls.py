@@ -66,6 +66,11 @@ CALLS = {
         draw(plots.noise_floor(recovery))
         draw(plots.confusion_matrix(recovery))
         draw(plots.trials_needed(plan))
+        twice = wf.simulate(participants=n, plays=2, bias_share=0.5).trials
+        analysis.repeated_blocks(twice)
+        split = analysis.bias_and_variance(wf.fit(twice, "weber"))
+        draw(plots.agreement_by_share(split))
+        draw(plots.agreement_by_person(split))
     """,
     "population": """
         fits = wf.fit(study, "weber")

@@ -15,7 +15,7 @@ from weberfit.runtime.jobs.kinds import JobKind
 from weberfit.runtime.jobs.runner import Jobs, Runner
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.models.parameter_index import index_parameters
-from weberfit.simulators.playing import Script, columns_to_replay, play, script_of
+from weberfit.simulators.playing import CommonNoise, Script, columns_to_replay, play, script_of
 
 MOST_PLAYERS = 100_000
 
@@ -65,7 +65,11 @@ class ParticipantReplay(NamedTuple):
     columns: dict[str, np.ndarray]
 
     def play(
-        self, setup: Setup, parameters: Mapping[str, np.ndarray], rng: np.random.Generator
+        self,
+        setup: Setup,
+        parameters: Mapping[str, np.ndarray],
+        rng: np.random.Generator,
+        common: CommonNoise | None = None,
     ) -> TrialArrays:
         """Let players take these trials; choices and rewards are (players, rows).
 
@@ -75,7 +79,7 @@ class ParticipantReplay(NamedTuple):
         parameter_index = index_parameters(setup.model, self.columns, length)
         values = np.column_stack([parameters[name] for name in parameter_index.names])
         starts = np.zeros(len(values), int)
-        choice = play(parameter_index, values, script, starts, starts + length, rng).choices
+        choice = play(parameter_index, values, script, starts, starts + length, rng, common).choices
         return script.seen(choice.reshape(-1, length))
 
     def as_participants(self, played: TrialArrays) -> list[ParticipantData]:

@@ -155,6 +155,15 @@ class Trials:
         needed = arrays.offered & ~np.isnan(arrays.reward)[:, None]
         return None if np.isnan(rewards[needed]).any() else rewards
 
+    def known_rewards(self) -> np.ndarray:
+        """(rows, arms) on 0..1, chosen or not; NaN where there is no record."""
+        arrays, known = self.arrays, np.full((len(self), self.arms), np.nan)
+        if "reward_0" in self.table:
+            known = self._recorded_rewards()
+        paid = np.flatnonzero(~np.isnan(arrays.reward))
+        known[paid, arrays.choice[paid]] = arrays.reward[paid]
+        return known
+
     def to_units(self, x: ArrayLike) -> np.ndarray:
         """Map an array on 0..1, with one entry or row for each trial, to the user's units."""
         lo, hi = self.scale.bounds(self.table)

@@ -17,6 +17,8 @@ __getattr__, __dir__, __all__ = lazy_names(
         "performance_curve": "checks",
         "reward_weights": "checks",
         "stay_by_reward": "checks",
+        "agreement_by_share": "repeats",
+        "agreement_by_person": "repeats",
         "confusion_matrix": "recovery",
         "noise_floor": "recovery",
         "recovered_parameter": "recovery",

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from weberfit.analysis.checks.bias_variance import FILES as REPEATS_FILES
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import counted
 from weberfit.fitting.fits import Fits
@@ -18,6 +19,7 @@ from weberfit.report.comparison_sections import (
 )
 from weberfit.report.extras import EXTRAS, Extra
 from weberfit.report.page import Block, Caution, Page, Section, Verbatim
+from weberfit.report.repeats import repeats_extra
 from weberfit.report.verdicts import verdicts, weber_table
 from weberfit.runtime.errors import InterruptedRun, WeberfitError
 from weberfit.runtime.files.store import Content, PathLike, check_folder
@@ -60,7 +62,8 @@ def write_results(
     tables = {"behaviour.csv": fits.trials.behaviour(fits.settings.by)}
     if found:
         tables |= follow_up_tables(found)
-    extras, problems = [], []
+    extras, problems = repeats_extra(fits, runner), []
+    tables |= extras[0].tables if extras else {}
     for name in filter(wanted.get, wanted):
         try:
             extras.append(EXTRAS[name][0](fits, using, runner))
@@ -81,7 +84,7 @@ def check_results_folder(
     folder: PathLike, trials: Trials, report: bool, overwrite: bool, **extras: bool
 ) -> None:
     """Refuse, before any fitting, a folder where `write_results` could not write."""
-    names = [*FILES, *FOLLOW_UP_FILES, "behaviour.csv", *["report.html"] * report]
+    names = [*FILES, *FOLLOW_UP_FILES, *REPEATS_FILES, "behaviour.csv", *["report.html"] * report]
     names += [file for name, wanted in extras.items() if wanted for file in EXTRAS[name][1]]
     check_folder(folder, KIND, names, study_of(trials), overwrite)
 

@@ -14,9 +14,10 @@ from weberfit.datasets.codes import matching
 from weberfit.datasets.limits import MOST_ARMS
 from weberfit.datasets.reader.stages.tidying import offers_column
 from weberfit.datasets.reading import read_derived, read_trials
+from weberfit.datasets.repeats import find_repeats, source_cells
 from weberfit.datasets.trials import Scale, Trials
 from weberfit.datasets.wording import listing, quoted
-from weberfit.runtime.errors import WeberfitError, check_count
+from weberfit.runtime.errors import WeberfitError, check_amount, check_count
 from weberfit.runtime.files.spreadsheets import write_csv
 from weberfit.runtime.files.store import PathLike, writing_file
 from weberfit.runtime.seeds import generator
@@ -30,6 +31,7 @@ from weberfit.simulators.playing import (
     FREE,
     NO_FEEDBACK,
     PARTIAL,
+    CommonNoise,
     Played,
     Script,
     accuracy_columns,
@@ -44,17 +46,29 @@ MOST_ROWS = 50_000_000  # of two arms
 
 
 class _DrawnGames:
-    """Games of a task, drawn afresh for each learner, who plays `lengths` rows from `starts`."""
+    """Games of a task, drawn afresh for each learner, who plays `lengths` rows from `starts`.
+
+    `size` counts people, their different games and a game's trials. A learner goes through those
+    games `plays` times.
+    """
 
     def __init__(
-        self, task: Task, size: tuple[int, int, int], feedback: str, rng: np.random.Generator
+        self,
+        task: Task,
+        size: tuple[int, int, int],
+        plays: int,
+        feedback: str,
+        rng: np.random.Generator,
     ) -> None:
         if feedback not in ("partial", "complete"):
             raise WeberfitError(f"feedback is partial or complete, not {feedback!r}.")
-        self.task, self.size, self.feedback = task, size, feedback
-        people, blocks, trials = size
+        people, games, trials = size
+        blocks = games * plays
+        self.task, self.size, self.feedback = task, (people, blocks, trials), feedback
         rows = _within_limit(people * blocks * trials, task.arms)
-        self.schedule = schedule = task.draw(people * blocks, trials, rng)
+        schedule = task.draw(people * games, trials, rng)
+        self.games = np.tile(np.arange(people * games).reshape(people, games), plays).ravel()
+        self.schedule = schedule = schedule.of_games(self.games) if plays > 1 else schedule
         rewards = schedule.rewards.reshape(rows, task.arms)
         offered = np.ones(rewards.shape, bool) if schedule.offered is None else schedule.offered
         shown = np.full(trials, COMPLETE if feedback == "complete" else PARTIAL, np.int8)
@@ -68,6 +82,11 @@ class _DrawnGames:
         )
         self.lengths = np.full(people, blocks * trials)
         self.starts = np.arange(people) * self.lengths
+
+    def sources(self) -> np.ndarray:
+        """Those of `CommonNoise`."""
+        cells = np.arange(self.script.rewards.size).reshape(len(self.games), -1)
+        return cells[self.games].reshape(self.script.rewards.shape)
 
     def columns(self, model: Model) -> dict[str, np.ndarray]:
         """Those that a model varies by or reads, if the task has them."""
@@ -143,6 +162,12 @@ class _ReplayedTrials:
         self.starts, self.lengths = spans[np.arange(people) % len(spans)].T
         self.template, self.script = template, script_of(template)
         self.accuracies = accuracy_columns(template.table)
+
+    def sources(self) -> np.ndarray:
+        """Those of `CommonNoise`."""
+        if not (sequences := find_repeats(self.template)):
+            raise WeberfitError("bias_share needs repeated blocks, and this schedule has none.")
+        return source_cells(sequences, len(self.template), self.template.arms)
 
     def columns(self, model: Model) -> dict[str, np.ndarray]:
         """Those that a model varies by or reads."""
@@ -222,6 +247,8 @@ def simulate(
     arms: int | None = None,
     feedback: str | None = None,
     schedule: Any = None,
+    plays: int | None = None,
+    bias_share: float | None = None,
     seed: int = 0,
 ) -> Simulation:
     """Let simulated learners play a bandit task.
@@ -240,22 +267,32 @@ def simulate(
         feedback: `partial` (the default) or `complete`.
         schedule: Trials to replay in place of a task, with their rewards, offers, feedback,
             forced and missed trials. Learners take its participants' places in turn.
+        plays: How often each participant goes through the same `blocks`, with the same rewards.
+        bias_share: The share of the learning noise's variance that is the same on every play,
+            from 0 (the default) to 1. It needs `plays`, or a schedule with repeated blocks.
         seed: The same seed gives the same simulation.
     """
     model = find_model(model)
-    for name, count in {"participants": participants, "blocks": blocks, "trials": trials}.items():
+    counts = {"participants": participants, "blocks": blocks, "trials": trials, "plays": plays}
+    for name, count in counts.items():
         if count is not None:
             check_count(name, count)
+    if bias_share is not None:
+        bias_share = check_amount("bias_share", bias_share, most=1)
+        if schedule is None and (plays or 1) < 2:
+            raise WeberfitError("bias_share needs repeated blocks. Set plays to 2 or more.")
     design: _DrawnGames | _ReplayedTrials
     if schedule is None:
         if arms is not None:
             check_count("arms", arms, MOST_ARMS, least=2)
         found = find_task(task, arms)
         size = participants or 198, blocks or found.blocks, trials or found.trials
-        design = _DrawnGames(found, size, feedback or "partial", generator(seed, "task"))
-    elif blocks or trials or task or feedback or arms:
+        design = _DrawnGames(
+            found, size, plays or 1, feedback or "partial", generator(seed, "task")
+        )
+    elif blocks or trials or task or feedback or arms or plays:
         raise WeberfitError(
-            "A schedule sets the task, arms, blocks, trials and feedback. Leave them out."
+            "A schedule sets the task, arms, blocks, trials, plays and feedback. Leave them out."
         )
     else:
         design = _ReplayedTrials(read_trials(schedule), participants)
@@ -264,7 +301,11 @@ def simulate(
         model, parameter_index.names, parameters or {}, len(design.starts), seed
     )
     values, rng = np.column_stack(list(truth.values())), generator(seed, "play")
-    played = play(parameter_index, values, design.script, design.starts, design.lengths, rng)
+    common = None if bias_share is None else CommonNoise(bias_share, design.sources())
+    starts, lengths = design.starts, design.lengths
+    played = play(parameter_index, values, design.script, starts, lengths, rng, common)
+    if common:
+        truth["bias_share"] = np.full(len(starts), common.share)
     return Simulation(model.name, truth, design, played)
 
 

@@ -12,6 +12,7 @@ from weberfit.datasets.wording import quoted
 from weberfit.runtime.compiled.compiling import inlined, lean_kernel
 from weberfit.runtime.compiled.lanes import (
     WIDTH,
+    Floats,
     floats,
     lane_array,
     load,
@@ -19,7 +20,8 @@ from weberfit.runtime.compiled.lanes import (
     store,
     where,
 )
-from weberfit.runtime.compiled.random import normals, uniforms
+from weberfit.runtime.compiled.maths import normal_quantile
+from weberfit.runtime.compiled.random import normals, subkey, uniform, uniforms
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.seeds import next_key
 from weberfit.simulators.models.model import Model
@@ -123,6 +125,18 @@ class Played(NamedTuple):
     values: np.ndarray
 
 
+class CommonNoise(NamedTuple):
+    """The part of a learner's noise that is the same on every play of a sequence of rewards.
+
+    Attributes:
+        share: Of the noise's variance.
+        sources: (rows, arms). Updates with the same number have that part in common.
+    """
+
+    share: float
+    sources: np.ndarray
+
+
 def play(
     parameter_index: ParameterIndex,
     parameters: np.ndarray,
@@ -130,6 +144,7 @@ def play(
     starts: np.ndarray,
     lengths: np.ndarray,
     rng: np.random.Generator,
+    common: CommonNoise | None = None,
 ) -> Played:
     """Let learner i, with `parameters[i]`, play `lengths[i]` rows of the script from `starts[i]`.
 
@@ -144,10 +159,13 @@ def play(
         raise ValueError("The parameters, their index and the script do not match.")
     if (starts < 0).any() or (starts + lengths > rows).any() or not script.first[starts].all():
         raise ValueError("Each learner must start at a block and stay within the script.")
+    if common and common.sources.shape != script.offered.shape:
+        raise ValueError("The common noise and the script do not match.")
     parameter_index.check(parameters)
     arms, count = script.offered.shape[1], lengths.sum()
     played = Played(np.empty(count, np.int8), np.empty((count, arms), np.float32))
     masks, offers = number_offers(script.offered)
+    key, (share, sources) = next_key(rng), common or (0, np.zeros((1, arms), int))
     schedules = _Schedules(
         rewards=np.require(script.rewards, np.float32, ["C", "W"]),
         imposed=np.require(script.imposed, np.int8, ["C", "W"]),
@@ -159,6 +177,9 @@ def play(
         starts=starts,
         lengths=lengths,
         places=lengths.cumsum() - lengths,
+        common_share=float(share),
+        common_key=next_key(rng) if common else key,
+        sources=np.require(sources, np.int64, ["C", "W"]),
     )
     present = _Present(
         trials=np.zeros((1, WIDTH), TRIAL),
@@ -166,12 +187,12 @@ def play(
         values=lane_array(arms),
         offered=lane_array(arms),
         shares=lane_array(arms),
-        lanes=lane_array(3),
+        lanes=lane_array(4),
     )
     third_rewards = arms > 2 and (script.feedback == COMPLETE).any()
     learners = parameter_index.learners(len(masks), script.rewards[: rows if third_rewards else 1])
     parameters = np.ascontiguousarray(parameters, float)
-    if not _play(learners, parameters, schedules, present, next_key(rng), played):
+    if not _play(learners, parameters, schedules, present, key, played):
         raise WeberfitError(f"{parameter_index.model.name}: {NOT_FINITE}.")
     return played
 
@@ -185,6 +206,7 @@ class _Schedules(NamedTuple):
         starts: (learners,), each one's first row.
         lengths: (learners,), how many rows each one plays.
         places: (learners,), where each one's trials go in `Played`.
+        common_share, sources: As in `CommonNoise`, which `common_key` draws.
     """
 
     rewards: np.ndarray
@@ -197,6 +219,9 @@ class _Schedules(NamedTuple):
     starts: np.ndarray
     lengths: np.ndarray
     places: np.ndarray
+    common_share: float
+    common_key: np.uint64
+    sources: np.ndarray
 
 
 class _Present(NamedTuple):
@@ -208,7 +233,7 @@ class _Present(NamedTuple):
         values: (arms, lanes), held at the choice.
         offered: (arms, lanes), 1 or 0.
         shares: (arms, lanes), the probabilities of choosing, lapses aside.
-        lanes: (3, lanes), with the rows named below.
+        lanes: (4, lanes), with the rows named below.
     """
 
     trials: np.ndarray
@@ -219,8 +244,9 @@ class _Present(NamedTuple):
     lanes: np.ndarray
 
 
-# 1 or 0: whether a block begins, and whether one was played before. Then the free choice.
-_BEGINS, _HAS_PLAYED, _PICKED = range(3)
+# 1 or 0: whether a block begins, and whether one was played before. Then the free choice, and a
+# uniform draw.
+_BEGINS, _HAS_PLAYED, _PICKED, _DRAWN = range(4)
 
 
 @lean_kernel
@@ -255,7 +281,10 @@ def _play(
                 return False
             for arm in range(len(values)):
                 mean, variance = next_value(arm_at(plan, 0, arm), load(values, arm))
-                store(mean + sqrt(variance) * normals(key, counter + 1 + arm), values, arm)
+                noise = normals(key, counter + 1 + arm)
+                if schedules.common_share > 0:
+                    noise = _partly_common(schedules, first, arm, present, noise)
+                store(mean + sqrt(variance) * noise, values, arm)
             counter += 1 + len(values)
     return True
 
@@ -275,6 +304,19 @@ def _offer(schedules: _Schedules, first: int, t: int, present: _Present) -> None
             present.lanes[_BEGINS, lane] = trial.first
             for arm in range(len(present.offered)):
                 present.offered[arm, lane] = is_offered(trial, arm)
+
+
+@inlined
+def _partly_common(
+    schedules: _Schedules, first: int, arm: int, present: _Present, fresh: Floats
+) -> Floats:
+    """Standard normal noise, of which each learner meets a share again on another play."""
+    for lane in range(WIDTH):
+        source = schedules.sources[present.trials[0, lane].row_, arm]
+        stream = subkey(schedules.common_key, first + lane)
+        present.lanes[_DRAWN, lane] = uniform(stream, source)
+    share = floats(schedules.common_share)
+    return sqrt(1 - share) * fresh + sqrt(share) * normal_quantile(load(present.lanes, _DRAWN))
 
 
 @inlined

@@ -60,6 +60,11 @@ class Schedule:
         means = self.means if self.offered is None else np.where(self.offered, self.means, -np.inf)
         return choices == means.argmax(axis=-1).ravel()
 
+    def of_games(self, games: np.ndarray) -> "Schedule":
+        """These games, in this order, and as often as they are named."""
+        offered = None if self.offered is None else self.offered[games]
+        return Schedule(self.rewards[games], self.means[games], offered, self.transfer)
+
 
 @dataclass(frozen=True)
 class Task:

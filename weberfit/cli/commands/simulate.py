@@ -23,6 +23,13 @@ def command(
     trials: design.Length = None,
     task: design.TaskName = None,
     schedule: design.Schedule = None,
+    plays: Annotated[
+        int | None, option("N", "Times that each learner plays the same blocks.  [default: 1]")
+    ] = None,
+    bias_share: Annotated[
+        float | None,
+        option("SHARE", "Of the noise's variance, the same on every play.  [default: 0]"),
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Write a simulated trial table, and the true parameters beside it.
@@ -40,6 +47,8 @@ def command(
         blocks=blocks,
         trials=trials,
         task=task,
+        plays=plays,
+        bias_share=bias_share,
         seed=seed,
         **design.schedule_or_settings(schedule, reading),
     )
