@@ -44,6 +44,14 @@ def test_plays_are_found_with_the_names_of_their_arms(arms, binary, recorded):
     assert found(table if recorded else unrecorded(table), arms=arms) == truth
 
 
+@pytest.mark.parametrize("filler", [np.nan, 0, 50])
+def test_a_placeholder_for_the_unchosen_reward_is_no_record(filler):
+    table, truth = study([0, 1, 0])
+    for arm in 0, 1:
+        table[f"reward_{arm}"] = table["reward"].where(table["choice"] == arm, filler)
+    assert found(table) == truth
+
+
 def test_small_batches_find_the_same(monkeypatch):
     monkeypatch.setattr(repeats, "_PAIRS_AT_ONCE", 7)
     monkeypatch.setattr(matching_blocks, "_CELLS_AT_ONCE", 50)

@@ -156,10 +156,19 @@ class Trials:
         return None if np.isnan(rewards[needed]).any() else rewards
 
     def known_rewards(self) -> np.ndarray:
-        """(rows, arms) on 0..1, chosen or not; NaN where there is no record."""
+        """(rows, arms) on 0..1, chosen or not; NaN where there is no record.
+
+        Placeholders are no record: what a trial without a reward holds, and unseen rewards that
+        all have one value.
+        """
         arrays, known = self.arrays, np.full((len(self), self.arms), np.nan)
         if "reward_0" in self.table:
-            known = self._recorded_rewards()
+            paying = arrays.offered & ~np.isnan(arrays.reward)[:, None]
+            known[paying] = self._recorded_rewards()[paying]
+            unseen = np.isnan(arrays.shown) & (np.arange(self.arms) != arrays.choice[:, None])
+            unseen &= ~np.isnan(known)
+            if unseen.any() and not np.ptp(known[unseen]):
+                known[unseen] = np.nan
         paid = np.flatnonzero(~np.isnan(arrays.reward))
         known[paid, arrays.choice[paid]] = arrays.reward[paid]
         return known

@@ -69,7 +69,7 @@ def test_only_choices_that_were_free_in_both_plays_are_compared():
     table = table.assign(forced=forced & ~missed)
     table.loc[missed, ["choice", "reward"]] = np.nan
     sums = choices.sum(axis=0)[~np.isnan(choices).any(axis=0)]
-    (person,) = split_of(table).people.itertuples()
+    (person,) = split_of(table, priors=TRUE).people.itertuples()
     assert (person.trials, person.observed) == (len(sums), (sums == 1).mean())
 
 

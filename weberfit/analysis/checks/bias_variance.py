@@ -209,25 +209,30 @@ def _pooled(each: Sequence[Fit], setup: Setup) -> list[Fit]:
     The prior expects more careless choices than most people make. On short data it would lower
     the simulated agreement of everybody alike, and so raise the share.
     """
-    if not each:
-        return list(each)
     names = [name for name in setup.free if all(name in fit.parameters for fit in each)]
+    if not (each and names):
+        return list(each)
     scores = np.hstack(
         [
             [setup.priors[name].scores(fit.draws[:, fit.parameters.index(name)]) for name in names]
             for fit in each
         ]
     )
-    owner = np.arange(len(each)).repeat([len(fit.weights) for fit in each])
+    sizes = np.array([len(fit.weights) for fit in each])
+    starts = sizes.cumsum() - sizes
     weights = fitted = np.concatenate([fit.weights for fit in each])
+    own_squares = (scores**2).sum(axis=0)
     # Expectation-maximisation of normal scores, in which the prior counts as one more person.
     for _ in range(_POOLING_STEPS):
         mean = scores @ weights / (len(each) + 1)
         squares = (scores - mean[:, None]) ** 2
         variance = (squares @ weights + 1 + mean**2) / (len(each) + 1)
-        weights = fitted * np.exp((scores**2 - squares / variance[:, None]).sum(axis=0) / 2)
-        weights /= np.bincount(owner, weights)[owner]
-    pieces = np.split(weights, np.flatnonzero(np.diff(owner)) + 1)
+        log_ratios = (own_squares - (1 / variance) @ squares) / 2
+        weights = fitted * np.exp(
+            log_ratios - np.maximum.reduceat(log_ratios, starts).repeat(sizes)
+        )
+        weights /= np.add.reduceat(weights, starts).repeat(sizes)
+    pieces = np.split(weights, starts[1:])
     return [replace(fit, weights=own) for fit, own in zip(each, pieces, strict=True)]
 
 
@@ -239,8 +244,6 @@ def _same_on_every_play(trials: Trials, sources: np.ndarray, seed: int) -> Study
         by_source[sources[known]] = rewards[known]
         return by_source[sources]
 
-    if trials.schedule() is not None:
-        return StudyReplay.of(trials, seed)
     rewards = trials.to_units(shared(trials.known_rewards()))
     columns = {f"reward_{arm}": column for arm, column in enumerate(rewards.T)}
     study = StudyReplay.of(replace(trials, table=trials.table.assign(**columns)), seed)
