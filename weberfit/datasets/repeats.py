@@ -1,6 +1,6 @@
 """Finding the blocks in which a person met the same sequence of rewards again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,7 +67,7 @@ def find_repeats(trials: Trials, by: str | None = None) -> list[RepeatedSequence
     return [RepeatedSequence(*owners[block][:2], plays[block]) for block in sorted(plays)]
 
 
-def source_cells(sequences: list[RepeatedSequence], rows: int, arms: int) -> np.ndarray:
+def source_cells(sequences: Sequence[RepeatedSequence], rows: int, arms: int) -> np.ndarray:
     """(rows, arms): a number for each reward, which is the same wherever it is played again."""
     sources = np.arange(rows * arms).reshape(rows, arms)
     for sequence in sequences:
@@ -83,8 +83,8 @@ def source_cells(sequences: list[RepeatedSequence], rows: int, arms: int) -> np.
 def _links(coded: CodedBlocks, own_blocks: list[np.ndarray]) -> list[tuple[int, int]]:
     """Each block that repeats an earlier one, with that one.
 
-    The odds against chance, over the number of earlier blocks, are an e-value. The e-BH procedure
-    (Wang & Ramdas 2022) asks less of each one the more repeats a study has.
+    The odds against chance, over the number of earlier blocks, are an e-value. Benjamini and
+    Hochberg's procedure on those (e-BH) asks less of each one the more repeats a study has.
     """
     least, links, evidence = -np.log(_FALSE_FINDS), {}, {}
     for later, earlier, tried in _pairs(own_blocks):

@@ -57,9 +57,10 @@ def group_share(people: Sequence[Agreement]) -> tuple[GroupShare, np.ndarray]:
     known = room >= max(LEAST_ROOM, high - low)
     finding = ABOVE if low > curve[-1] else BELOW if high < curve[0] else WITHIN
     if known or (finding != WITHIN and room >= LEAST_ROOM):
-        slope = np.interp(share, SHARES, np.gradient(curve, SHARES))
-        estimate = share, error / slope, *np.interp([low, high], curve, SHARES)
+        share_se = error / np.interp(share, SHARES, np.gradient(curve, SHARES))
+        lo, hi = np.interp([low, high], curve, SHARES)
     else:
-        estimate, finding = (np.nan,) * 4, UNKNOWN if finding == WITHIN else finding
-    found = *estimate, finding, observed, error, curve[0], curve[-1]
+        share = share_se = lo = hi = np.nan
+        finding = UNKNOWN if finding == WITHIN else finding
+    found = share, share_se, lo, hi, finding, observed, error, curve[0], curve[-1]
     return GroupShare(len(people), trials.sum(), *found), curve
