@@ -109,6 +109,31 @@ def test_doubles_keep_a_named_models_own_rule_if_it_beats_the_noise_free_ones(st
     assert {*wf.analysis.noise_free_floor(fits).table["players"]} == {"weber+repeat without noise"}
 
 
+def test_a_users_own_model_is_followed_when_it_leads(tmp_path):
+    def rule(p, memory, trial):
+        return wf.update(wf.arm(trial.reward, 0.5, p.zeta), wf.arm(1 - trial.reward, 0.5, p.zeta))
+
+    mine = wf.Model("mine", rule, ["zeta"])
+    trials = wf.simulate(mine, {"zeta": 0.7, "tau": 0.02}, participants=4).trials
+    wf.fit(trials, [mine, "exact"], precision=0.3).save(tmp_path)
+    with pytest.raises(wf.WeberfitError, match="pass your model 'mine'"):
+        wf.analysis.noise_free_floor(tmp_path)
+    fits = wf.load(tmp_path, mine)
+    assert gather(fits, None, None, None).setup.name == "mine"
+    assert {*fits.non_greedy()["model"]} == {"mine"}
+    (floor,) = wf.analysis.noise_free_floor(fits).summary.itertuples()
+    assert floor.model == "mine"
+    assert floor.floor < floor.fitted
+
+
+def test_plots_show_the_best_supported_models(mixed):
+    fits = with_verdicts(mixed, {"partial": "noisy", "complete": "noise-free"})
+    table = fits.trajectories()
+    assert wf.plots.value_trajectory(table).get_title("left").endswith("weber+frozen")
+    assert wf.plots.noise_share(fits.non_greedy(table)).get_title("left") == "weber+frozen"
+    assert len(wf.plots.evidence(fits, "exact+frozen").lines[1].get_ydata()) == 10
+
+
 def test_each_condition_keeps_its_own_model_and_none_is_dropped(mixed):
     def models(table, column="model"):
         return {key: {*own} for key, own in table.groupby("feedback")[column]}
@@ -193,6 +218,14 @@ def test_compare_takes_rivals(saved, cli, tmp_path):
         sums = pd.read_csv(tmp_path / "fixed_effects.csv").set_index("model")["log_evidence"]
         assert sums.idxmax() == "exact+repeat"
     assert [*sums.index] == ["weber", "exact+repeat"]
+
+
+def test_compare_leads_with_the_fits_own_verdict(sticky, tmp_path):
+    sets = {"a": sticky, "b": with_verdicts(sticky, {None: "noisy"})}
+    opening = wf.report.write_comparison(sets, tmp_path, paired=True, report=False)
+    first, second = (block.text for block in opening.blocks if type(block) is Lead)
+    assert first.endswith("model is exact+repeat.")
+    assert "b: The fit's verdict is noisy. The best-supported model is weber+repeat." in second
 
 
 def test_the_fit_command_takes_a_rival_for_its_further_steps(sticky, cli, tmp_path):

@@ -206,7 +206,7 @@ class Fits:
         By default they are the named models and the best-supported ones, which come last.
         """
         if not models:
-            best = [*self.best_models.values()][::-1]
+            best = [*dict.fromkeys(self.best_models.values())][::-1]
             models = [name for name in self.models if name not in best] + best
         named = [models] if models in [*self.every_setup] else several(models)
         return list({setup.name: setup for setup in map(self.setup, named)}.values())

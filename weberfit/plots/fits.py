@@ -184,11 +184,14 @@ def value_trajectory(
 def noise_share(counts: pd.DataFrame, model: str | None = None, ax: Axes | None = None) -> Axes:
     """From `Fits.non_greedy()`: each person's non-greedy choices, and those owed to noise.
 
-    By default it shows the best-supported models, or without any of those the table's last.
+    By default it shows the best-supported models, less any without noise beside one with it. If
+    the table has none of them, it shows its last model.
     """
     best = counts.get("best_supported", pd.Series(dtype=bool))
     if model is None and best.any():
         rows = counts[best]
+        is_noisy = rows.groupby("model")["from_noise"].transform("any")
+        rows = rows[is_noisy] if is_noisy.any() else rows
     else:
         rows = choose(counts, model=model or counts["model"].iloc[-1])
     ax = axes(ax)

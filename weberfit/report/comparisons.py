@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from weberfit.fitting.comparison.models import Comparison, compare_models, compare_sets
+from weberfit.fitting.comparison.support import UNSETTLED
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.model_choice import with_only
 from weberfit.fitting.setups import Setup
@@ -93,7 +94,7 @@ def write_comparison(
         name: FollowUp(comparison, paired, seed, others.get(name), preset, members)
         for name, comparison in comparisons.items()
     }
-    opening = _opening(found, list(fitted.values()), condition)
+    opening = _opening(found, fitted, condition)
     tables = {_FILES[name]: comparisons[name].table for name in found} | follow_up_tables(found)
     tables["model_probabilities.csv"] = comparisons["models"].probabilities
     files = dict[str, Content](tables)
@@ -180,22 +181,46 @@ def _pairing(comparison: Comparison, paired: bool | None, one_study: bool) -> bo
     return comparison.paired if paired is None else paired
 
 
-def _opening(found: Mapping[str, FollowUp], fitted: Sequence[Fits], only: str | None) -> Section:
+def _opening(
+    found: Mapping[str, FollowUp], fitted: Mapping[str, Fits], only: str | None
+) -> Section:
     blocks: list[Block] = []
     main = next(iter(found.values()))
     for name, follow_up in found.items():
-        say = noise_verdict if name == "rivals" else best_of
-        for condition, contest in follow_up.comparison.contests.items():
-            text = where(follow_up.comparison.by, condition) + say(contest)
-            blocks.append(Lead(text) if follow_up is main or name == "families" else text)
+        comparison = follow_up.comparison
+        if name == "rivals":
+            blocks += _noise_verdicts(comparison, fitted, only)
+        else:
+            each = comparison.contests.items()
+            texts = [where(comparison.by, key) + best_of(contest) for key, contest in each]
+            blocks += map(Lead, texts) if follow_up is main or name == "families" else texts
         blocks += filter(None, [follow_up.difference_in_words(name)])
     blocks += main.comparison.notes
     if only is not None:
         blocks.append(f"Only the condition {only} was compared.")
-    if any(is_simulated(fits.trials) for fits in fitted):
+    if any(is_simulated(fits.trials) for fits in fitted.values()):
         blocks.append(Caution("Simulated data are among these results."))
     blocks += map(Caution, left_out(main.comparison))
     return Section("Verdict", blocks + main.sensitivity_in_words())
+
+
+def _noise_verdicts(
+    families: Comparison, fitted: Mapping[str, Fits], only: str | None
+) -> list[Block]:
+    """Each fit's own verdict, which the families of named models never overrule."""
+    parts = [(fits, only if fits.settings.by else None) for fits in fitted.values()]
+    if len(parts) == 1 and only is None:
+        parts = [(parts[0][0], condition) for condition in families.contests]
+    blocks: list[Block] = []
+    for (key, contest), (fits, condition) in zip(families.contests.items(), parts, strict=True):
+        start, word = where(families.by, key), fits.noise_verdicts[condition]
+        best = f"The best-supported model is {fits.best_models[condition]}."
+        if not contest.participants or word == (contest.winner or UNSETTLED):
+            blocks.append(Lead(f"{start}{noise_verdict(contest)} {best}"))
+        else:
+            blocks.append(Lead(f"{start}The fit's verdict is {word}. {best}"))
+            blocks.append(f"The rest compares named models only. {best_of(contest)}")
+    return blocks
 
 
 def _page(opening: Section, found: Mapping[str, FollowUp]) -> Page:

@@ -89,6 +89,8 @@ def noise_free_floor(
     models = models_by_condition(fits, model, [noise])
     names = {name: noise_parameters(fits.setup(name), noise) for name in models.values()}
     rules = None if players is None else models_by_condition(fits, players)
+    for name in {*models.values(), *(rules or {}).values()}:
+        fits.setup(name).model.compiled(fits.trials.arms)  # asks for a user's model before any work
     fitted = fits_by_condition(fits, models, jobs, progress)
     followed = fitted if rules is None else fits_by_condition(fits, rules, jobs, progress)
     study, people, pairs = StudyReplay.of(fits.trials, seed), [], []
