@@ -1,5 +1,6 @@
 """The reports of a power analysis and of reliabilities."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from weberfit.analysis.planning.power_results import Power
 from weberfit.analysis.planning.reliabilities import SPLIT_HALF, Reliability
 from weberfit.analysis.tables import parts
+from weberfit.datasets.notes import is_warning
 from weberfit.plots import planning as plots
 from weberfit.report.page import (
     SMALL_PANEL,
@@ -33,14 +35,15 @@ def write_power(power: Power, folder: PathLike, overwrite: bool = False) -> None
         "with its true sign, in a population model. power se is the simulation's error; it leaves "
         "out any doubt about the assumptions."
     )
-    findings: list[Block] = [*map(Lead, power.findings), *map(Caution, power.cautions)]
+    findings: list[Block] = list(map(Lead, power.findings))
+    findings += map(Caution, [*filter(is_warning, power.notes), *power.cautions])
     assumed = Table(
         power.assumed, "True values in the first group or condition.", file="assumed.csv"
     )
     shares = {"power": ".0%", "power se": ".1%"}
     sections = [
         Section("How many people?", [*findings, Picture(plots.power_curve(power), curve)]),
-        Section("Assumptions", [Bullets(power.notes), assumed]),
+        Section("Assumptions", [_details(power.notes), assumed]),
         Section("Power by size", [Table(readable(power.table), method, shares, "power.csv")]),
     ]
     page = Page("Power analysis", sections, "All players here are simulated.")
@@ -63,7 +66,8 @@ def write_reliability(found: Reliability, folder: PathLike, overwrite: bool = Fa
     reading = (
         "Bars are 95% intervals. A low reliability with a high correlation of the true values "
         "means a stable trait and too few trials. That correlation's prior is uniform from 0 to 1, "
-        "so a bar that spans this range says nothing."
+        "so a bar that spans this range says nothing; estimates can then agree through their "
+        "trade-off with another parameter."
     )
     meaning = (
         "r stepped up to the whole task by Spearman and Brown's formula"
@@ -74,13 +78,17 @@ def write_reliability(found: Reliability, folder: PathLike, overwrite: bool = Fa
         f"r is Pearson's correlation of the two estimates, reliability is {meaning}, and latent is "
         "the correlation of the true values. unmatched people have one part only."
     )
-    table = readable(found.table.drop(columns="note", errors="ignore"))
-    formats = dict.fromkeys(table.select_dtypes(float), "z.2f")
+    table = found.table[[*found.by, "model", "parameter", "n", "unmatched"]].assign(
+        reliability=_intervals(found.table[["reliability", "lo", "hi"]]),
+        r=_intervals(found.table[["r", "r_lo", "r_hi"]]),
+        latent=_intervals(found.table[["latent", "latent_lo", "latent_hi"]]),
+    )
+    cautions = map(Caution, filter(is_warning, found.notes))
     overview = Picture(plots.reliabilities(found), reading)
     sections = [
-        Section("Summary", [*leads, Bullets(found.notes), overview]),
+        Section("Summary", [*leads, *cautions, _details(found.notes), overview]),
         Section("Each person twice", people),
-        Section("All figures", [Table(table, caption, formats, "reliability.csv")]),
+        Section("All figures", [Table(table, caption, file="reliability.csv")]),
     ]
     page = Page(f"{found.measure.capitalize()} reliability", sections)
     found.save(folder, {"report.html": page.write}, overwrite)
@@ -89,8 +97,16 @@ def write_reliability(found: Reliability, folder: PathLike, overwrite: bool = Fa
 def _in_words(part: pd.DataFrame) -> str:
     """One condition's reliabilities, with zeta's first."""
     rows = part.sort_values("parameter", key=lambda names: names != "zeta", kind="stable")
-    each = ", ".join(
-        f"{row.reliability:z.2f} [{row.lo:z.2f}, {row.hi:z.2f}] for {row.parameter}"
-        for row in rows.itertuples()
-    )
+    numbers = _intervals(rows[["reliability", "lo", "hi"]])
+    each = ", ".join(map("{} for {}".format, numbers, rows["parameter"]))
     return f"Under {part['model'].iloc[0]}, the reliability is {each}."
+
+
+def _intervals(columns: pd.DataFrame) -> list[str]:
+    """Estimates with their lower and upper ends."""
+    rows = columns.to_numpy(float)
+    return ["" if pd.isna(row[0]) else "{:z.2f} [{:z.2f}, {:z.2f}]".format(*row) for row in rows]
+
+
+def _details(notes: Sequence[str]) -> Bullets:
+    return Bullets([note for note in notes if not is_warning(note)])

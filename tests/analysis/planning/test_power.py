@@ -4,7 +4,11 @@ import pytest
 from scipy import special, stats
 
 import weberfit as wf
+from weberfit.analysis.planning.effects import GROUPS, Effect
+from weberfit.analysis.planning.pilot import Pilot
+from weberfit.analysis.planning.plans import Plan
 from weberfit.analysis.replay import DRAWN_REWARDS
+from weberfit.datasets.notes import is_warning
 
 ONE_RATE = {"parameter": "alpha", "model": "exact+tau=0.15", "blocks": 1, "trials": 40}
 PRECISE = {"parameter": "alpha", "model": "exact+tau=0.02", "blocks": 30, "players": 40}
@@ -128,7 +132,7 @@ def test_lengths_are_compared_in_the_tables_and_the_report(cli, tmp_path):
     needed = pd.read_csv(tmp_path / "needed.csv", index_col="trials")
     assert (needed["needed_lo"] <= needed["needed"]).all()
     assert (needed["needed_hi"] >= needed["needed"]).all()
-    sentence = f"alpha with a covariate needs {needed.loc[80, 'needed']} participants"
+    sentence = f"alpha and a covariate needs {needed.loc[80, 'needed']} participants"
     assert sentence in printed
     assert sentence in (tmp_path / "report.html").read_text("utf-8")
 
@@ -157,6 +161,11 @@ def test_a_pilots_fits_bring_their_best_model_people_and_trials(cli, perseverers
     assert "exact+repeat, the best-supported one" in printed
     assert "the trials of 10 participants (120 each)" in printed
     means = pd.read_csv(tmp_path / "out/assumed.csv", index_col="parameter")["mean"]
+    longer = Plan.of(
+        Effect(GROUPS, "tau", 0.1), None, Pilot.of(perseverers, None, None), None, {"trials": 200}
+    )
+    assert (longer.design["feedback"], longer.design["schedule"]) == ("complete", None)
+    assert is_warning(Pilot.of(perseverers, "weber+repeat", None).notes[1])
     assert means.to_dict() == pytest.approx({"alpha": 0.3, "tau": 0.1, "repeat": 1.75}, rel=0.25)
 
 

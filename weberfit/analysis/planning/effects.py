@@ -46,7 +46,7 @@ class Contrast(NamedTuple):
 GROUPS = Contrast("groups", "difference of {size:g} in {name} between two groups", 2, 1, 2, 0)
 WITHIN = Contrast("within", "difference of {size:g} in {name} within people", 1, 2, 1, 0)
 CORRELATION = Contrast(
-    "correlation", "correlation of {size:g} of {name} with a covariate", 1, 1, 2, 3
+    "correlation", "correlation of {size:g} between {name} and a covariate", 1, 1, 2, 3
 )
 
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from weberfit.analysis.planning.effects import Spread
-from weberfit.analysis.planning.models import saved_with
+from weberfit.analysis.planning.models import notes_on, saved_with
 from weberfit.datasets.codes import as_text
+from weberfit.datasets.notes import is_warning
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing, quoted
 from weberfit.fitting import population
 from weberfit.fitting.fits import Fits, load
-from weberfit.fitting.model_notes import model_notes
 from weberfit.fitting.population.results import Population
 from weberfit.fitting.population.results import load as load_population
 from weberfit.fitting.priors import Prior, Priors
@@ -63,11 +63,12 @@ class Pilot:
         if isinstance(source, Fits):
             setup = source.setup(model or source.best_models[chosen])
             found = setup.model
-            priors, notes = setup.priors, model_notes(source, {chosen: setup.name})
+            priors, notes = setup.priors, notes_on(source, {chosen: setup.name})
         else:
             found = find_model(model or (source.model if source else "weber"))
             priors = {name: Priors().of(found, name) for name in found.parameters}
             notes = [f"The model is {found.name}."]
+            notes += filter(is_warning, source.notes if source else ())
         if source is None:
             notes.append("People have the human-like spread of simulate.")
         else:
@@ -106,7 +107,8 @@ class Pilot:
         if parameter not in free:
             fits = self.source if isinstance(self.source, Fits) else None
             having = saved_with(fits, parameter) if fits else []
-            why = f" {' '.join(self.notes[:-1])}" if fits else ""
+            best = fits and name == fits.best_models[self.condition]
+            why = " It is the pilot's best-supported model." if best else ""
             raise WeberfitError(
                 f"{name} fits no {quoted(parameter)}.{why} Choose a --parameter among "
                 f"{listing(free)}, or a --model that fits it"
@@ -137,11 +139,11 @@ class Pilot:
                     "no fit can follow. Assume values within it."
                 )
         if isinstance(source, Fits):
+            # Separate estimates spread by their errors and their prior, so they are no population.
             fits = source.under(self.model.name, jobs, progress)
             if stability is not None:
-                fits = replace(
-                    fits, each=tuple(f for f in fits.each if f.condition == self.condition)
-                )
+                own = tuple(fit for fit in fits.each if fit.condition == self.condition)
+                fits = replace(fits, each=own)
             settings: dict[str, Any] = {"seed": seed, "jobs": jobs, "progress": progress}
             source = population.fit(fits, free_repeat=False, quick=True, **settings)
         stabilities = dict.fromkeys(free, USUAL_STABILITY if stability is None else stability)
@@ -159,8 +161,8 @@ class Pilot:
                     posterior["correlation"].mean(["chain", "draw"]).to_series().to_dict()
                 )
         scores = [prior.scores(drawn[name]) for name, prior in free.items()]
-        moments = np.array([(np.nanmean(own), np.nanstd(own)) for own in scores])
-        return Spread(free, *moments.T, np.array([stabilities[name] for name in free])), measured
+        centres, sds = np.array([(np.nanmean(own), np.nanstd(own)) for own in scores]).T
+        return Spread(free, centres, sds, np.array([stabilities[name] for name in free])), measured
 
     def _members(self, fitted: Population) -> np.ndarray:
         """The units of the first set, in the condition."""
@@ -171,9 +173,7 @@ class Pilot:
 def _conditions(source: Fits | Population | None) -> tuple[str | None, list[str]]:
     """The column of conditions, and its values."""
     if isinstance(source, Fits):
-        return source.settings.by, [
-            *dict.fromkeys(filter(None, (f.condition for f in source.each)))
-        ]
+        return source.settings.by, [name for name in source.best_models if name is not None]
     if source is None:
         return None, []
     labels = source.details["labels"]

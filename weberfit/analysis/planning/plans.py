@@ -44,6 +44,7 @@ from weberfit.simulators.cohort import simulate
 
 SIZES = (10, 15, 20, 30, 40, 60, 80, 120, 160, 240)
 
+_DESIGN = "blocks", "trials", "task", "arms", "feedback", "schedule"
 _FITS, _FEWEST_PLAYERS = 400, 20
 
 
@@ -104,7 +105,7 @@ def effect_of(parameter: str, difference: Any, within: bool, correlation: Any) -
     if (difference is None) == (correlation is None):
         raise WeberfitError("Give the effect as one of --difference and --correlation.")
     if correlation is None:
-        if not (isinstance(difference, Real) and np.isfinite(difference)):
+        if not (isinstance(difference, Real) and np.isfinite(float(difference))):
             raise WeberfitError(f"The difference must be a number, not {difference!r}.")
         return Effect(WITHIN if within else GROUPS, parameter, float(difference))
     if within:
@@ -134,7 +135,7 @@ class Plan:
         if not isinstance(given, Mapping | None):
             raise WeberfitError(f"Give parameters by name, as in {{'zeta': 0.3}}, not {given!r}.")
         pilot.check(effect.parameter, given or {})
-        settled = dict.fromkeys(["blocks", "trials", "task", "arms", "feedback", "schedule"])
+        settled: dict[str, Any] = dict.fromkeys(_DESIGN)
         if unknown := design.keys() - settled.keys():
             raise WeberfitError(
                 f"There is no setting {quoted(min(unknown))}. A design has {listing(settled)}."
@@ -146,6 +147,8 @@ class Plan:
             settled["schedule"] = read_trials(settled["schedule"])
         elif all(value is None for value in settled.values()):
             settled["schedule"] = pilot.trials
+        elif (played := pilot.trials) is not None:
+            settled = _like(played, settled)
         return cls(effect, stability, pilot, given or {}, settled)
 
     @property
@@ -260,14 +263,23 @@ class Plan:
                 f"With partial feedback the two rates of {quoted(model.name)} can swap, so it has "
                 "no population. Add +decay or +frozen, which tell them apart."
             )
-        errors = np.array(effect_error(cohort, fits, seed, jobs)) / self.effect.contrast.groups**0.5
+        error, error_se = (
+            np.array(effect_error(cohort, fits, seed, jobs)) / self.effect.contrast.groups**0.5
+        )
         if self.effect.contrast != CORRELATION:
-            return Precision(*errors.tolist())
+            return Precision(error, error_se)
         estimates = [np.nan if own.failed else posterior_mean(own, name) for own in fits.each]
         # The covariate reaches an estimate only through the true score, which is far less noisy
         # to correlate with.
         observed = self.effect.size / linearity(spread, name) * pearson(scores[name], estimates)
-        return Precision(*errors.tolist(), pearson(truth[name], estimates) ** 2, observed)  # type: ignore[call-arg]
+        return Precision(error, error_se, pearson(truth[name], estimates) ** 2, observed)
+
+
+def _like(pilot: Trials, design: dict[str, Any]) -> dict[str, Any]:
+    """A task of another length keeps the pilot's feedback and number of arms on offer."""
+    kept = {"feedback": "partial" if (pilot.table["feedback"] == "partial").any() else "complete"}
+    arms = {} if design["task"] else {"arms": max(int(pilot.arrays.offered.sum(axis=1).max()), 2)}
+    return design | {key: value for key, value in (kept | arms).items() if design[key] is None}
 
 
 def _described(design: dict[str, Any], tried: list[Trials]) -> str:

@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 
 from weberfit.analysis.planning.agreement import agreement, paired_estimates
-from weberfit.analysis.planning.models import saved_with
+from weberfit.analysis.planning.models import notes_on, saved_with
 from weberfit.analysis.planning.parts import HALVES, PART, halved, joined
 from weberfit.analysis.tables import by_columns
 from weberfit.datasets.codes import find
+from weberfit.datasets.notes import Note, level_of
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing, quoted
 from weberfit.fitting.fits import Fits, opened
-from weberfit.fitting.model_notes import model_notes
+from weberfit.fitting.model_choice import has_parameters
 from weberfit.fitting.population.sample import gather
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.study import fit_setups
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.store import Content, PathLike, save_folder
 from weberfit.runtime.files.studies import Study
-from weberfit.simulators.models.parameters import base_name
 
 KIND, FORMAT_VERSION = "reliabilities", 2
 FILES = "reliability.csv", "estimates.csv", "notes.txt"
@@ -96,17 +96,7 @@ def reliability(
     first, study = next(iter(sets.values())), study_of(sets.values(), retest)
     measure = study.settings["measure"]
     sessions = first.settings.by if retest and len(sets) == 1 else None
-    if by is not None and first.settings.by not in (None, sessions):
-        if find(by, first.trials.table.columns) != first.settings.by:
-            raise WeberfitError(
-                f"These fits are split by {quoted(first.settings.by)} already, and get a result "
-                "for each of its values. Leave out --by, or add --retest if those are sessions."
-            )
-        by = None
-    for one in sets.values() if by is not None else ():
-        by = find(str(by), one.trials.table.columns)
-    if by is not None and by == sessions:
-        raise WeberfitError(f"{quoted(by)} holds the sessions. Give --by another column, or none.")
+    by = _further_column(by, sets.values(), sessions)
 
     refitter = _Refitter(by, seed, jobs, progress)
     if len(sets) == 2:
@@ -117,7 +107,7 @@ def reliability(
         parts, pairings = HALVES, list(refitter.halves(first, model))
 
     tables, estimates, column = [], [], by or (None if sessions else first.settings.by)
-    notes = _model_notes(sets, pairings, bool(by or sessions))
+    notes = _model_notes(sets, pairings)
     for condition, paired in pairings:
         table, warnings = agreement(paired, seed, jobs)
         if measure == SPLIT_HALF:
@@ -234,6 +224,22 @@ def _named(fits: Any) -> dict[str, Fits]:
     return {str(name): opened(one) for name, one in pairs}
 
 
+def _further_column(by: str | None, sets: Collection[Fits], sessions: str | None) -> str | None:
+    """The column of conditions, unless the fits are split by it already."""
+    if by is None:
+        return None
+    for fits in sets:
+        by, split = find(by, fits.trials.table.columns), fits.settings.by
+        if by == sessions:
+            raise WeberfitError(f"{quoted(by)} holds the sessions. Give --by another column.")
+        if split not in (None, sessions, by):
+            raise WeberfitError(
+                f"These fits are split by {quoted(split)} already, and get a result for each of "
+                "its values. Leave out --by, or add --retest if those are sessions."
+            )
+    return None if by == split else by
+
+
 def _sessions(fits: Fits) -> tuple[str, ...]:
     sessions = tuple(dict.fromkeys(str(fit.condition) for fit in fits.each))
     if len(sessions) != 2:
@@ -261,25 +267,18 @@ def _usable(fits: Fits, model: Any) -> Setup:
     return setup
 
 
-def _model_notes(sets: dict[str, Fits], pairings: list[_Pairing], one_model: bool) -> list[str]:
+def _model_notes(sets: dict[str, Fits], pairings: list[_Pairing]) -> list[str]:
     """Name the models, and say where to find zeta if one lacks it."""
-    used = {condition: paired.models[0] for condition, paired in pairings}
-    each = {
-        name: model_notes(
-            fits,
-            pairings[0].fits.models[0]
-            if one_model
-            else {key: model for key, model in used.items() if key in fits.best_models},
-        )
-        for name, fits in sets.items()
-    }
-    first, *others = each.values()
-    notes = first
-    if others and others[0] != first:
-        notes = [f"In {name}: {note}" for name, own in each.items() for note in own]
-    fits = next(iter(sets.values()))
-    setups = {paired.models[0]: paired.setup(paired.models[0]) for _, paired in pairings}
-    lacking = [name for name, setup in setups.items() if "zeta" not in map(base_name, setup.free)]
+    used = {condition: paired.setup(paired.models[0]) for condition, paired in pairings}
+    # Conditions that are not the fits' own all have one model.
+    common, each = pairings[0].fits.models[0], {}
+    for name, fits in sets.items():
+        models = {key: used[key].name if key in used else common for key in fits.best_models}
+        each[name] = notes_on(fits, models)
+    notes, *others = each.values()
+    if others and others[0] != notes:
+        notes = [Note(f"{note} ({name})", level_of(note)) for name in each for note in each[name]]
+    lacking = {setup.name: None for setup in used.values() if not has_parameters(setup, ["zeta"])}
     if lacking and (having := saved_with(fits, "zeta")):
         notes.append(
             f"There is no zeta in {listing(lacking)}. For its reliability, choose a --model among "
