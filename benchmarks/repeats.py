@@ -13,7 +13,7 @@ import weberfit as wf
 from benchmarks import _players_rules as rules
 from benchmarks._players_games import Design, Game, drifting
 from benchmarks._shared import shared_folder
-from weberfit.analysis.replay import posterior_mean
+from weberfit.fitting.replay import posterior_mean
 
 SHARES = 0, 0.25, 0.5, 0.75, 1
 WRONG_RULES = (

@@ -11,9 +11,9 @@ import weberfit as wf
 from weberfit.analysis.checks.performance import Performance
 from weberfit.analysis.checks.predictive import Checks
 from weberfit.analysis.recovery.results import FittedPlayer, Recovery
-from weberfit.analysis.replay import Refit
 from weberfit.fitting.fit_sets import FitSettings
 from weberfit.fitting.fits import Fits
+from weberfit.fitting.replay import Refit
 from weberfit.fitting.setups import set_up
 from weberfit.fitting.single import Fit
 

@@ -33,6 +33,7 @@ from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.fitting.status import Outcome
 from weberfit.fitting.trajectories import non_greedy_choices, trajectory_table
+from weberfit.fitting.verdict.findings import Verdict
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.store import Content, PathLike
 from weberfit.runtime.jobs.runner import Jobs
@@ -50,6 +51,7 @@ _CHAINS = 4
 class Fits:
     """Every person's fit under every model. `weberfit.fit` and `weberfit.load` make them.
 
+    `verdict` says whether learning is noisy, and is None where that was not tested.
     `rival_fits` are the further models that `rivals` weighs, which no table here includes.
     `job_keys` says which fit answers which job, where they were made with `keep`.
     """
@@ -61,6 +63,7 @@ class Fits:
     versions: dict[str, str] = field(default_factory=dict)
     rival_fits: "Fits | None" = None
     job_keys: dict[str, Fit] = field(default_factory=dict, compare=False)
+    verdict: Verdict | None = None
 
     @property
     def models(self) -> list[str]:
@@ -94,12 +97,10 @@ class Fits:
     @cached_property
     def noise_verdicts(self) -> dict[str | None, str | None]:
         """Each condition's verdict on noise, as one word; None where noise was not tested."""
-        if self.rivals is None:
-            return dict.fromkeys(fit.condition for fit in self.each)
-        return {
-            condition: (contest.participants and contest.winner) or UNSETTLED
-            for condition, contest in self.rivals.families.contests.items()
-        }
+        if self.verdict:
+            return {condition: own.verdict for condition, own in self.verdict.findings.items()}
+        # The named rivals alone can be wrong in either direction.
+        return dict.fromkeys((fit.condition for fit in self.each), self.rival_fits and UNSETTLED)
 
     @cached_property
     def best_models(self) -> dict[str | None, str]:
@@ -163,7 +164,7 @@ class Fits:
         old = self.settings.preset
         settings = replace(self.settings, preset=Priors(preset or min({*PRESETS} - {old})).preset)
         fitter = Fitter(self.trials, settings, jobs, f"Fitting with {settings.preset} priors")
-        return gathered(self.trials, settings, fitter.refit(self._sets, old))
+        return gathered(self.trials, settings, fitter.refit(self._sets, old), verdict=self.verdict)
 
     def trajectories(self, models: Sequence[str] | None = None, jobs: Jobs = None) -> pd.DataFrame:
         """Values, errors and noise on every trial, as `trajectories.csv`.
@@ -269,7 +270,10 @@ class Fits:
         if self.rivals:
             views["rivals.csv"] = self.rivals.table
             views["rival_fits.csv"] = self.rivals.fits.summary()
-        saved = SavedFits(self.trials, asdict(self.settings), self.versions, self._sets)
+        views |= self.verdict.files if self.verdict else {}
+        saved = SavedFits(
+            self.trials, asdict(self.settings), self.versions, self._sets, self.verdict
+        )
         write_fits(saved, folder, {**views, **(extras or {})}, overwrite)
 
     def __repr__(self) -> str:
@@ -335,9 +339,11 @@ class Rivals:
     def families(self) -> Comparison:
         """The comparison behind `table`."""
         models = list(self._rows["model"].unique())
-        noisy = [name for name in models if name not in RULES]
+        each = self.study.every_fit
+        quiet = {*RULES} | {fit.model for fit in each if not fit.failed} - noisy_models(each)
+        noisy = [name for name in models if name not in quiet]
         return self.models.families(
-            {NOISY: noisy, NOISE_FREE: [name for name in models if name in RULES]}
+            {NOISY: noisy, NOISE_FREE: [name for name in models if name in quiet]}
         )
 
     @cached_property
@@ -382,6 +388,7 @@ def gathered(
     settings: FitSettings,
     sets: Sequence[FitSet],
     versions: dict[str, str] | None = None,
+    verdict: Verdict | None = None,
 ) -> Fits:
     """The named models' fits and any rivals' as one result, by default of this installation."""
     if versions is None:
@@ -390,14 +397,15 @@ def gathered(
         Fits(trials, settings, setups, each, versions, job_keys=job_keys)
         for setups, each, job_keys in sets
     )
-    return replace(fits, rival_fits=rivals[0]) if rivals else fits
+    fits = replace(fits, rival_fits=rivals[0]) if rivals else fits
+    return replace(fits, verdict=verdict.among(fits.every_fit)) if verdict else fits
 
 
 def load(folder: PathLike, models: Model | Iterable[Model] = ()) -> Fits:
     """Open saved fits. Pass your own `models` to go on simulating or filtering with them."""
     own = {model.name: model for model in map(find_model, several(models))}
-    trials, settings, versions, sets = read_fits(folder, own)
-    return gathered(trials, FitSettings(**settings), sets, versions)
+    trials, settings, versions, sets, verdict = read_fits(folder, own)
+    return gathered(trials, FitSettings(**settings), sets, versions, verdict)
 
 
 def opened(fits: Any) -> Fits:

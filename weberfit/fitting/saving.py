@@ -20,6 +20,8 @@ from weberfit.datasets.trials import Trials
 from weberfit.fitting.priors import Prior
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
+from weberfit.fitting.verdict import findings
+from weberfit.fitting.verdict.findings import Finding, Verdict
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.netcdf import (
     open_netcdf,
@@ -39,12 +41,12 @@ from weberfit.runtime.jobs.journal import forget
 from weberfit.simulators.models.family import model as find_model
 from weberfit.simulators.models.model import Model
 
-KIND, FORMAT_VERSION = "fits", 2  # Version 1 has no job keys.
+KIND, FORMAT_VERSION = "fits", 3  # Version 1 has no job keys, and version 2 no verdict.
 
 _DRAWS, _TRIALS = "posterior.nc", "trials.parquet"
 FILES = (
     *(_DRAWS, _TRIALS, "fits.csv", "parameters.csv", "comparison.csv", "model_probabilities.csv"),
-    *("rivals.csv", "rival_fits.csv"),
+    *("rivals.csv", "rival_fits.csv", *findings.FILES),
 )
 _SCALARS = [
     field.name for field in fields(Fit) if field.name not in ("parameters", "draws", "weights")
@@ -71,6 +73,7 @@ class SavedFits(NamedTuple):
     settings: dict[str, Any]
     versions: dict[str, str]
     sets: list[FitSet]
+    verdict: Verdict | None
 
 
 def study_of(trials: Trials) -> Study:
@@ -100,7 +103,7 @@ def write_fits(
     for earlier in earlier_results(folder):
         if not would_lose(earlier):
             shutil.rmtree(earlier, ignore_errors=True)
-    forget(folder, keys)
+    forget(folder, keys | (saved.verdict.job_keys if saved.verdict else set()))
 
 
 def read_fits(folder: PathLike, own: Mapping[str, Model]) -> SavedFits:
@@ -110,7 +113,23 @@ def read_fits(folder: PathLike, own: Mapping[str, Model]) -> SavedFits:
         settings, versions = (json.loads(file.attrs[name]) for name in ("settings", "versions"))
         kinds = [kind for kind in ("model", "rival") if f"{kind}_0" in file]
         sets = [_read_set(file, kind, own) for kind in kinds]
-    return SavedFits(Trials.open(path / _TRIALS), settings, versions, sets)
+        verdict = _read_verdict(file)
+    return SavedFits(Trials.open(path / _TRIALS), settings, versions, sets, verdict)
+
+
+def saved_findings(folder: PathLike | None) -> dict[str, Finding]:
+    """The findings of a verdict that is saved in a folder, by their keys."""
+    # Damaged results have none.
+    with suppress(WeberfitError, OSError):
+        if folder is not None:
+            with open_netcdf(_whole(folder, _DRAWS)) as file:
+                if verdict := _read_verdict(file):
+                    return {own.key: own for own in verdict.findings.values()}
+    return {}
+
+
+def _read_verdict(file: Any) -> Verdict | None:
+    return Verdict.read(file.attrs["verdict"]) if "verdict" in file.attrs else None
 
 
 def saved_fits(folder: PathLike, keys: Collection[str]) -> dict[str, Fit]:
@@ -153,6 +172,8 @@ def _write_draws(saved: SavedFits, path: Path) -> None:
             data_hash=data.hexdigest(),
             versions=json.dumps(saved.versions),
         )
+        if saved.verdict:
+            file.attrs["verdict"] = saved.verdict.as_text()
         for kind, part in zip(("model", "rival"), saved.sets, strict=False):
             for index, setup in enumerate(part.setups.values()):
                 _write_group(file.create_group(f"{kind}_{index}"), part, setup)

@@ -7,21 +7,28 @@ from typing import Any
 from weberfit.datasets.codes import find
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Group, Trials
-from weberfit.fitting.comparison.rivals import RULES
+from weberfit.fitting.comparison.rivals import RULES, weber_version
 from weberfit.fitting.fit_sets import FitSettings, Fitter
 from weberfit.fitting.fits import Fits, gathered
 from weberfit.fitting.priors import Priors, as_priors
+from weberfit.fitting.saving import saved_findings
 from weberfit.fitting.setups import Setup, set_up
+from weberfit.fitting.verdict.judging import Judge
+from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.runner import Jobs, Runner
-from weberfit.simulators.models.family import PAPER_MODELS
+from weberfit.simulators.models.family import PAPER_MODELS, several
+from weberfit.simulators.models.family import model as find_model
 from weberfit.simulators.models.model import Model
+
+_RESERVED = {*PAPER_MODELS, *RULES, *map(weber_version, RULES)}
 
 
 def fit(
     trials: Any,
     models: str | Model | Sequence[str | Model] | None = None,
     *,
+    verdict: bool | None = None,
     by: str | None = None,
     priors: str | Mapping[str, Any] | Priors = "default",
     vary: Mapping[str, str] | None = None,
@@ -38,6 +45,9 @@ def fit(
         trials: A trial table, or anything that `read_trials` takes.
         models: Names such as `"weber+decay"`, or `Model`s. By default exact, white and weber,
             and the noise-free rules that could pass for noise (see `Fits.rivals`).
+        verdict: Whether to test noise against a rule that is learned from the data (see
+            `Fits.verdict`). By default that is done unless you name models. With True, those that
+            you name join the default ones.
         by: A column whose values are fitted separately, such as `"feedback"`.
         priors: `"default"`, `"findling"`, a `Priors`, or changes to the default as
             `{parameter: number or scipy distribution}`.
@@ -56,11 +66,22 @@ def fit(
     if by is not None:
         settings = replace(settings, by=find(by, trials.table.columns))
     fitter = Fitter(trials, settings, runner, "Fitting" if progress else None)
-    if models is not None:
+    if models is not None and not verdict:
         return gathered(trials, settings, [fitter.fit(set_up(trials, models, priors, vary))])
-    setups = set_up(trials, [*PAPER_MODELS, *RULES[1:]], priors, vary)[: len(PAPER_MODELS)]
+    given = [] if models is None else [*map(find_model, several(models))]
+    names = [model.name for model in given]
+    if taken := [model.name for model in given if not model.spec and model.name in _RESERVED]:
+        raise WeberfitError(f"{taken[0]!r} is a built-in model's name. Give yours another.")
+    first = [*(name for name in PAPER_MODELS if name not in names), *given]
+    rules = [name for name in RULES[1:] if name not in names]
+    setups = set_up(trials, [*first, *rules], priors, vary)[: len(first)]
     named = fitter.fit(setups)
-    return gathered(trials, settings, [named, fitter.rivals(named, priors, vary or {})])
+    sets, found = [named, fitter.rivals(named, priors, vary or {})], None
+    if verdict is not False:
+        label, known = "Learning" if progress else None, saved_findings(keep)
+        judge = Judge(trials, settings.by, seed, runner, setups, vary or {}, label, known)
+        found = judge.verdict(named.each)
+    return gathered(trials, settings, sets, verdict=found)
 
 
 def fit_setups(

@@ -7,7 +7,7 @@ import pytest
 import weberfit as wf
 from tests.analysis import bandits
 from weberfit.analysis.checks.best_arms import BestArms, _likeliest_path, from_reversal
-from weberfit.analysis.unrecorded import recorded_rewards
+from weberfit.simulators.unrecorded import recorded_rewards
 
 
 def best_arms(trials, column=None):

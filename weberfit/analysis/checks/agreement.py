@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weberfit.analysis.replay import ParticipantReplay, posterior_players
 from weberfit.datasets.repeats import RepeatedSequence
 from weberfit.datasets.trials import TrialArrays
+from weberfit.fitting.replay import ParticipantReplay, posterior_players
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.runtime.seeds import generator

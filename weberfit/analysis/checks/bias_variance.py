@@ -9,7 +9,6 @@ import pandas as pd
 
 from weberfit.analysis.checks.agreement import SHARES, Agreement, Comparisons, agreement
 from weberfit.analysis.checks.bias_share import GroupShare, group_share
-from weberfit.analysis.replay import StudyReplay
 from weberfit.analysis.tables import as_text, by_columns
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.repeats import RepeatedSequence, find_repeats, source_cells
@@ -18,6 +17,7 @@ from weberfit.datasets.wording import listing
 from weberfit.fitting.comparison.support import leading_model, noisy_models
 from weberfit.fitting.fits import Fits, opened
 from weberfit.fitting.model_notes import naming_notes, noise_caveats
+from weberfit.fitting.replay import StudyReplay
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.runtime.errors import WeberfitError

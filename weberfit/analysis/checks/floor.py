@@ -6,19 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from weberfit.analysis.replay import (
-    MOST_PLAYERS,
-    StudyReplay,
-    posterior_mean,
-    posterior_players,
-    refit,
-)
 from weberfit.analysis.tables import as_text, by_columns
 from weberfit.fitting.comparison.support import leading_model, noisy_models
 from weberfit.fitting.fits import Fits, opened
 from weberfit.fitting.model_choice import fits_by_condition, has_parameters, models_by_condition
 from weberfit.fitting.model_notes import model_notes
 from weberfit.fitting.priors import Prior
+from weberfit.fitting.replay import (
+    MOST_PLAYERS,
+    StudyReplay,
+    posterior_mean,
+    posterior_players,
+    refit,
+)
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.fitting.study import fit_setups

@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from weberfit.analysis.replay import Refit
 from weberfit.analysis.tables import parts
 from weberfit.fitting.evidence.estimate import Evidence
 from weberfit.fitting.evidence.held_out import held_out_scores
 from weberfit.fitting.filter.likelihood import Likelihood
 from weberfit.fitting.participant_data import ParticipantData
+from weberfit.fitting.replay import Refit
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit, fit_one
 from weberfit.runtime.seeds import generator

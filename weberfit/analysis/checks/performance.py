@@ -10,26 +10,26 @@ import pandas as pd
 
 from weberfit.analysis.checks.floor import noise_parameters, usual_noise
 from weberfit.analysis.checks.measures import uninformed
-from weberfit.analysis.replay import (
+from weberfit.analysis.tables import as_text, by_columns, parts
+from weberfit.datasets.behaviour import rate_terms
+from weberfit.datasets.wording import listing
+from weberfit.fitting.fits import Fits, opened
+from weberfit.fitting.model_choice import fits_by_condition, models_by_condition
+from weberfit.fitting.model_notes import model_notes
+from weberfit.fitting.replay import (
     MOST_PLAYERS,
     StudyReplay,
     posterior_mean,
     posterior_players,
     refit,
 )
-from weberfit.analysis.tables import as_text, by_columns, parts
-from weberfit.analysis.unrecorded import recorded_rewards
-from weberfit.datasets.behaviour import rate_terms
-from weberfit.datasets.wording import listing
-from weberfit.fitting.fits import Fits, opened
-from weberfit.fitting.model_choice import fits_by_condition, models_by_condition
-from weberfit.fitting.model_notes import model_notes
 from weberfit.fitting.single import Fit
 from weberfit.runtime.errors import WeberfitError, check_count
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.runner import Jobs
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.playing import paid_rewards
+from weberfit.simulators.unrecorded import recorded_rewards
 
 PEOPLE, REFITTED, TRUE = "people", "simulated, refitted", "simulated, true"
 

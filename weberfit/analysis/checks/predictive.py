@@ -14,17 +14,17 @@ from weberfit.analysis.checks.curves import CURVES, Curves
 from weberfit.analysis.checks.held_out import compare_held_out
 from weberfit.analysis.checks.measures import MEASURES
 from weberfit.analysis.checks.single import CHECKING, FitToCheck, OwnStatistics, Statistic
-from weberfit.analysis.replay import StudyReplay
 from weberfit.analysis.tables import as_text, by_columns, correlation, parts
-from weberfit.analysis.unrecorded import recorded_rewards
 from weberfit.datasets.wording import listing
 from weberfit.fitting.fits import Fits, opened
 from weberfit.fitting.model_notes import best_model_notes
 from weberfit.fitting.participant_data import cut
+from weberfit.fitting.replay import StudyReplay
 from weberfit.fitting.single import INTERVAL, Fit
 from weberfit.runtime.errors import WeberfitError, check_count
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.runner import Jobs, Runner
+from weberfit.simulators.unrecorded import recorded_rewards
 
 MOST_REPLAYS = 10_000
 

@@ -12,9 +12,9 @@ from weberfit.analysis.checks.best_arms import BestArms
 from weberfit.analysis.checks.curves import Curves
 from weberfit.analysis.checks.held_out import held_out_blocks
 from weberfit.analysis.checks.measures import MEASURES, measure
-from weberfit.analysis.replay import ParticipantReplay, posterior_players
 from weberfit.datasets.trials import TrialArrays
 from weberfit.fitting.participant_data import ParticipantData
+from weberfit.fitting.replay import ParticipantReplay, posterior_players
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.fitting.trajectories import predicted_choices

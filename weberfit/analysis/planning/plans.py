@@ -26,13 +26,13 @@ from weberfit.analysis.planning.effects import (
 from weberfit.analysis.planning.information import effect_error
 from weberfit.analysis.planning.pilot import USUAL_STABILITY, Pilot
 from weberfit.analysis.planning.power_results import MOST_PEOPLE, Power, Precision
-from weberfit.analysis.replay import MOST_PLAYERS, StudyReplay, posterior_mean
 from weberfit.analysis.tables import correlation as pearson
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing, quoted
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.priors import Priors
+from weberfit.fitting.replay import MOST_PLAYERS, StudyReplay, posterior_mean
 from weberfit.fitting.setups import set_up
 from weberfit.fitting.study import fit
 from weberfit.runtime.errors import WeberfitError, check_amount, check_count

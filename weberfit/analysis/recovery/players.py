@@ -11,12 +11,12 @@ import numpy as np
 from weberfit.analysis.checks.floor import has_double, noise_free_fits, without_noise
 from weberfit.analysis.checks.held_out import swappable_rates
 from weberfit.analysis.recovery.results import FittedPlayer
-from weberfit.analysis.replay import Refit, StudyReplay, posterior_players, refit
 from weberfit.datasets.trials import Group
 from weberfit.fitting.fit_sets import FitSettings
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.model_choice import fits_by_condition
 from weberfit.fitting.participant_data import ParticipantData
+from weberfit.fitting.replay import Refit, StudyReplay, posterior_players, refit
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.runtime.errors import WeberfitError

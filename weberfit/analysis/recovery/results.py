@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from weberfit.analysis.replay import Refit, posterior_mean
 from weberfit.analysis.tables import as_text, by_columns, correlation, parts
 from weberfit.fitting.comparison.random_effects import select
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.model_choice import fits_by_condition
+from weberfit.fitting.replay import Refit, posterior_mean
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import STATISTICS
 from weberfit.fitting.status import Outcome, Status

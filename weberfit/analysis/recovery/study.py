@@ -16,7 +16,6 @@ from weberfit.analysis.recovery.players import (
     players_of,
 )
 from weberfit.analysis.recovery.results import Recovery
-from weberfit.analysis.replay import MOST_PLAYERS, StudyReplay
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing
@@ -27,6 +26,7 @@ from weberfit.fitting.fits import Fits
 from weberfit.fitting.model_choice import models_by_condition
 from weberfit.fitting.model_notes import best_model_notes, noise_caveats
 from weberfit.fitting.priors import Priors, as_priors
+from weberfit.fitting.replay import MOST_PLAYERS, StudyReplay
 from weberfit.fitting.setups import Setup, set_up
 from weberfit.fitting.study import fit, fit_setups
 from weberfit.runtime.errors import WeberfitError, check_count

@@ -26,6 +26,10 @@ _MODELS = (
     "Such as exact,weber+decay,FILE.py:NAME.  "
     "[default: exact, white and weber, and the noise-free rivals]"
 )
+_VERDICT = (
+    "Test noise against a rule that is learned from the data. Models that you name then join the "
+    "default ones.  [default: unless you name models]"
+)
 _USING = "The fitted model for the three above, a rival too.  [default: the best-supported]"
 _PRIOR = "Such as 'zeta=beta(2,5)', in scipy's terms. Repeatable."
 
@@ -35,6 +39,7 @@ def command(
     trials: "Trials",
     out: OutFolder,
     models: Annotated[list[str] | None, option("A,B", _MODELS)] = None,
+    verdict: Annotated[bool | None, typer.Option("--verdict/--no-verdict", help=_VERDICT)] = None,
     by: Annotated[str | None, option("COLUMN", "Fit each value of this column apart.")] = None,
     priors: Annotated[str, option("default|findling", "The preset of priors.")] = "default",
     prior: Annotated[list[str] | None, option("NAME=DISTRIBUTION", _PRIOR)] = None,
@@ -88,6 +93,7 @@ def command(
         fits = fit(
             trials,
             named_models(models),
+            verdict=verdict,
             by=by,
             priors=chosen,
             vary=assignments("--vary", vary),

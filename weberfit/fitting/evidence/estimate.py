@@ -52,14 +52,33 @@ def estimate_evidence(
     likelihood: Likelihood, space: Space, precision: float, rng: np.random.Generator
 ) -> Evidence:
     """Draw until 200 draws count and the log evidence's error is within `precision`."""
-    sampler, restarts = Sampler(likelihood, space, rng), 0
+    sampler = Sampler(likelihood, space, rng)
     _search(sampler)
     sampler.variance = _FINAL_VARIANCE
     sampler.calibrate()
-    tally = _Tally(sampler, 1.25 * EFFECTIVE_DRAWS)
+    return _tallied(sampler, 1.25 * EFFECTIVE_DRAWS, EFFECTIVE_DRAWS, precision)
+
+
+def refine_evidence(
+    likelihood: Likelihood,
+    space: Space,
+    proposal: Mixture,
+    effective: int,
+    precision: float,
+    rng: np.random.Generator,
+) -> Evidence:
+    """The same without a search, from a proposal whose last component covers the prior."""
+    sampler = Sampler(likelihood, space, rng)
+    sampler.variance = _FINAL_VARIANCE / 2
+    sampler.start_from(proposal)
+    return _tallied(sampler, 4 * effective, effective, precision)
+
+
+def _tallied(sampler: Sampler, first: float, effective: int, precision: float) -> Evidence:
+    tally, restarts = _Tally(sampler, first), 0
     while True:
         # A posterior that has sprung surprises may have more, so it gets a longer look.
-        shortfall = tally.shortfall(EFFECTIVE_DRAWS * (1 + min(restarts, 3) / 2), precision)
+        shortfall = tally.shortfall(effective * (1 + min(restarts, 3) / 2), precision)
         count = len(tally.weights)
         cap = sampler.cap(count)
         if shortfall <= 1 or cap or not tally.effective:
@@ -72,10 +91,10 @@ def estimate_evidence(
             _look_again(sampler)
             sampler.variance = _FINAL_VARIANCE * 0.8**restarts
             sampler.calibrate()
-            tally = _Tally(sampler, min(2 * count, EFFECTIVE_DRAWS * (1 + restarts)))
+            tally = _Tally(sampler, min(2 * count, max(effective, first / 1.25) * (1 + restarts)))
         else:
             tally.draw(min(count * (shortfall - 1) + WIDTH / 2, 3 * count, MOST_DRAWS - count))
-    return tally.evidence(cap if tally.shortfall(EFFECTIVE_DRAWS, precision) > 1 else None)
+    return tally.evidence(cap if tally.shortfall(effective, precision) > 1 else None)
 
 
 class _Tally:

@@ -182,6 +182,14 @@ class Sampler:
                 self.proposal = self.proposal.reaching_down(self._taus, draws.points, self.guide)
         return effective_size(self.guide) >= _SETTLED * self.dimensions
 
+    def start_from(self, proposal: Mixture) -> None:
+        """Take a proposal that is already good, and find the particles that its draws need."""
+        self.proposal = proposal
+        draws = self.draw(WIDTH)[0]
+        if self.noisy:
+            level = float(np.quantile(draws.difficulty, 0.75)) + 1
+            self._difficulty = self._difficulty._replace(level=level, ceiling=level)
+
     def look_again(self) -> bool:
         """Refilter pooled draws whose noise may hide much of the posterior; says if any did.
 

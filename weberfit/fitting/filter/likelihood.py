@@ -22,8 +22,11 @@ from weberfit.runtime.seeds import next_key
 from weberfit.simulators.models.model import Model
 from weberfit.simulators.models.parameter_index import ParameterIndex, index_parameters
 from weberfit.simulators.models.plans import (
+    NO_AMENDMENT,
     NOT_FINITE,
+    Amendment,
     Learners,
+    amend,
     empty_plan,
     has_noise,
     is_finite,
@@ -56,12 +59,14 @@ class Likelihood:
         rows: The table's rows that count; missed trials do not.
         trials: Those rows as the rule sees them, (rows, 1).
         shown: (rows, arms), what complete feedback showed; one row if no third arm needs it.
+        amendment: A learned correction. Its weights follow the parameters in each draw.
     """
 
     parameter_index: ParameterIndex
     rows: np.ndarray
     trials: np.ndarray
     shown: np.ndarray
+    amendment: Amendment = NO_AMENDMENT
 
     @classmethod
     def of(
@@ -152,6 +157,7 @@ class _Draws(NamedTuple):
     particles: np.ndarray
     by_block: np.ndarray
     difficulty: np.ndarray
+    amendment: Amendment
 
 
 class Filter:
@@ -185,7 +191,7 @@ class Filter:
             self._rooms = None, room, room.look_ahead(length)
             self._shape = any_arms.particle_shape(room, self._learners)
         self._particles = Particles.of(32, *self._shape)
-        self._stop = stop_signal()
+        self._stop, self._amendment = stop_signal(), likelihood.amendment
 
     def run(self, values: np.ndarray, particles: np.ndarray, rng: np.random.Generator) -> Estimates:
         """Score (draws, parameters), with an even number of `particles` for each 16 draws."""
@@ -194,11 +200,16 @@ class Filter:
         if self._particles.rare_paths != self.rare_paths:
             self._particles = self._particles._replace(rare_paths=self.rare_paths)
         count, room = len(values), len(particles) * WIDTH
+        if len((amendment := self._amendment).rivals):
+            values, weights = np.hsplit(values, [-1 - amendment.terms.shape[2]])
+            weights = np.pad(weights, ((0, room - count), (0, 0)), "edge")
+            amendment = amendment._replace(weights=weights.T.astype(np.float32, order="C"))
         draws = _Draws(
             values=np.ascontiguousarray(values, float),
             particles=particles,
             by_block=np.empty((self._blocks, room)),
             difficulty=np.empty(room),
+            amendment=amendment,
         )
         key = next_key(rng)
         working = self._sequence, self._particles, *self._rooms
@@ -239,6 +250,7 @@ def _score(
             return _STOPPED
         set_parameters(learners, draws.values[start:])
         plan_ahead(learners, trials, plan, sequence.path)
+        amend(plan, trials, draws.amendment, start)
         if not is_finite(plan):
             return _BROKEN
         cloud, first = largest.cloud[: draws.particles[start // WIDTH]], start * len(trials)

@@ -74,6 +74,25 @@ class Learners(NamedTuple):
     covariates: np.ndarray
 
 
+class Amendment(NamedTuple):
+    """A learned correction of the choices, and Weber noise in the place of a rule's own.
+
+    Attributes:
+        rivals: (trials, most rivals), the arms whose log weights it changes, then -1.
+        terms: float32 (trials, most rivals, terms), whose weighted sum is that change.
+        weights: float32 (1 + terms, draws), each draw's zeta and then its weights.
+    """
+
+    rivals: np.ndarray
+    terms: np.ndarray
+    weights: np.ndarray
+
+
+NO_AMENDMENT = Amendment(
+    np.empty((0, 0), np.intp), np.empty((0, 0, 0), np.float32), np.empty((0, 0), np.float32)
+)
+
+
 def plan_fields(arms: int) -> int:
     """How many fields a plan has for each trial."""
     return _FIRST_ARM + arms * _ARM_FIELDS
@@ -158,6 +177,30 @@ def write_arm(plan: np.ndarray, t: int, number: int, lane: int, arm: Arm, offere
     plan[t, at + _NEGATIVE_RATE, lane] = arm.negative_rate if offered else arm.rate
     plan[t, at + _WEBER, lane] = arm.weber if offered else 0.0
     plan[t, at + _WHITE, lane] = arm.white if offered else 0.0
+
+
+@inlined
+def amend(plan: np.ndarray, trials: np.ndarray, amendment: Amendment, start: int) -> None:
+    """Change the plan of the 16 draws from `start` on.
+
+    The arms that have Weber noise take zeta in its place. In a rule without any, all that move do.
+    """
+    rivals, terms, weights = amendment
+    for t in range(len(rivals)):
+        trial = trials[t, 0]
+        for place, rival in enumerate(rivals[t]):
+            if rival >= 0:
+                bias = arm_at(plan, t, rival).bias
+                for term in range(terms.shape[2]):
+                    bias += terms[t, place, term] * load(weights, 1 + term, start)
+                store(bias, plan, t, _place(rival) + _BIAS)
+        has_own, zeta = abs(arm_at(plan, t, trial.choice).weber) > 0, load(weights, 0, start)
+        for arm in range((plan.shape[1] - _FIRST_ARM) // _ARM_FIELDS):
+            moving = arm_at(plan, t, arm)
+            is_noisy = abs(where(has_own, moving.weber, moving.rate)) > 0
+            if is_offered(trial, arm):
+                store(where(is_noisy, zeta, 0), plan, t, _place(arm) + _WEBER)
+                store(floats(0), plan, t, _place(arm) + _WHITE)
 
 
 @inlined

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from weberfit.analysis.unrecorded import with_all_rewards
 from weberfit.datasets.trials import Group, TrialArrays, Trials
 from weberfit.fitting.participant_data import ParticipantData, cut, has_numbers
 from weberfit.fitting.setups import Setup
@@ -16,6 +15,7 @@ from weberfit.runtime.jobs.runner import Jobs, Runner
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.models.parameter_index import index_parameters
 from weberfit.simulators.playing import CommonNoise, Script, columns_to_replay, play, script_of
+from weberfit.simulators.unrecorded import with_all_rewards
 
 MOST_PLAYERS = 100_000
 

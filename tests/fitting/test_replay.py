@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import weberfit as wf
-from weberfit.analysis.replay import StudyReplay, posterior_players
+from weberfit.fitting.replay import StudyReplay, posterior_players
 
 
 def test_players_meet_the_forced_and_missed_trials_and_the_feedback(untidy_trials):

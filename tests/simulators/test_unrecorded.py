@@ -4,7 +4,7 @@ from scipy import stats
 
 import weberfit as wf
 from tests.analysis import bandits
-from weberfit.analysis.unrecorded import _drift, _mixing, with_all_rewards
+from weberfit.simulators.unrecorded import _drift, _mixing, with_all_rewards
 
 
 @pytest.mark.parametrize("arms", [1, 2, 5])

@@ -1,0 +1,278 @@
+"""Learning a rule: Newton steps in the weights, zeta and the population, all at once.
+
+The people's own scores are eliminated from each step's equations, so a step costs no more than a
+pass over their trials. How far people and weights may spread is learned along the way.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from weberfit.fitting.verdict.history import Basis
+from weberfit.fitting.verdict.posteriors import STRIDE, Cohort, Normals, Slopes
+from weberfit.fitting.verdict.rules import OWN_WEIGHT, SCALINGS, ZETA_SPREAD, Rule
+from weberfit.simulators.models.parameters import base_name
+
+LEAST_ZETA = 0.03
+
+_FIRST_ZETA = 0.25
+_WARM_ROUNDS, _NOISY_ROUNDS, _LATER_ROUNDS = 3, 13, 8
+_SETTLING_ROUNDS = 3  # before people's differences in a feature can be told from a poor fit
+_CLEAR_GAIN = 15  # nats
+_LONGEST_SHARE, _MOMENTUM = 0.6, 0.3  # of a Newton step, and of the step before
+# Fisher's curvature is too low along ridges, so these shares of each part's own are added to it.
+_ZETA_DAMPING, _DAMPING = 0.1, 0.03
+
+_MEAN_SD = 2.0  # of the prior on the population's mean scores
+_FIRST_SPREAD, _SPREADS = 0.1, (0.04, 1.0)  # of the prior on the weights
+_GAUGE_SD = 0.01  # of the shift in a parameter's score that the weights may imitate
+_OWN_VARIANCE = 0.3  # the first guess at that of the personal terms' scores
+_PRIOR_PEOPLE, _UNCORRELATED_PEOPLE = 4, 16
+_CLEAR_Z = 3.0
+
+
+class Lesson(NamedTuple):
+    """A rule with its people's posteriors.
+
+    Attributes:
+        bound: On the log evidence of all the people.
+        square_se: The standard error of zeta squared, with all else free.
+    """
+
+    rule: Rule
+    normals: Normals
+    bound: float = -math.inf
+    square_se: float = math.nan
+
+
+class _Plan(NamedTuple):
+    """What one round may change, and the `share` of its Newton step that it takes."""
+
+    share: float
+    momentum: np.ndarray | float = 0.0
+    weights: bool = False
+    spreads: bool = False
+    personal: bool = False
+
+
+class Learner:
+    """Learns rules from one cohort. Without features, it learns only the population."""
+
+    def __init__(self, cohort: Cohort, basis: Basis) -> None:
+        self._cohort, self._basis, self._moved = cohort, basis, 1 + len(cohort.base.free)
+        # The data say little of how people differ in these, and errors would pile up there.
+        lapses = [base_name(name) == "lapse" for name in cohort.base.free]
+        self._held = np.flatnonzero([True, *lapses])
+        self._gauge = np.zeros((SCALINGS * len(basis.names),) * 2)
+
+    def begun(self, noisy: bool = True) -> Lesson:
+        """A rule without a correction, roughly fitted."""
+        basis, own = self._basis, len(self._basis.personal)
+        rule = Rule(
+            zeta=_FIRST_ZETA * noisy,
+            weights=np.zeros((SCALINGS, len(basis.names))),
+            spreads=np.full((SCALINGS, basis.families.max(initial=0) + 1), _FIRST_SPREAD),
+            personal=basis.personal,
+            mean=np.zeros(self._moved + own),
+            covariance=np.diag([1.0] * self._moved + [_OWN_VARIANCE] * own),
+        )
+        lesson = Lesson(rule, Normals.before(rule, len(self._cohort.members)))
+        for turn in range(_WARM_ROUNDS):
+            lesson = self._round(lesson, _Plan(_LONGEST_SHARE, spreads=turn > 0))[1]
+        if basis.names:
+            self._gauge = self._gauge_at(lesson.rule)
+        return lesson._replace(rule=lesson.rule._replace(centre=float(lesson.rule.mean[1])))
+
+    def improved(
+        self, lesson: Lesson, rounds: int = _NOISY_ROUNDS, personal: bool = True
+    ) -> Lesson:
+        """The best that so many rounds find. A zeta of 0 stays, and any other is learned."""
+        plan = _Plan(0.5, weights=bool(self._basis.names), spreads=True)
+        best, before = lesson._replace(bound=-math.inf), -math.inf
+        for turn in range(rounds):
+            plan = plan._replace(personal=personal and plan.weights and turn >= _SETTLING_ROUNDS)
+            judged, lesson, step = self._round(lesson, plan)
+            best = judged if judged.bound > best.bound else best
+            share = 1.2 * plan.share if judged.bound > before - 5 else plan.share / 2
+            plan = plan._replace(share=min(max(share, 0.2), _LONGEST_SHARE), momentum=step)
+            before = judged.bound
+        return best
+
+    def versions(self) -> tuple[Lesson, Lesson]:
+        """The noisy rule and the noise-free one.
+
+        Noise that is there from the start can hide what the correction has yet to learn. So where
+        it gains little, it is tried again from the noise-free rule.
+        """
+        noisy = self.improved(self.begun())
+        quiet = self._round(noisy, _Plan(0.5, weights=True), silence=True)[1]
+        free = self.improved(quiet, _LATER_ROUNDS)
+        if noisy.bound < free.bound + _CLEAR_GAIN:
+            again = free._replace(rule=free.rule._replace(zeta=2 * LEAST_ZETA))
+            again = self.improved(again, _LATER_ROUNDS)
+            noisy = again if again.bound > noisy.bound else noisy
+        return noisy, free
+
+    def _gauge_at(self, rule: Rule) -> np.ndarray:
+        """A prior's precision that keeps the weights from doing what the base's parameters do.
+
+        A correction that copied or cancelled the values would change the unit of zeta.
+        """
+        count, size = len(self._cohort.members), len(rule.mean)
+        usual = Normals(np.tile(rule.mean, (count, 1)), np.tile(0.01 * np.eye(size), (count, 1, 1)))
+        slopes = self._cohort.slopes(rule._replace(zeta=0.0), usual, shared=True)
+        features, habits = len(self._basis.names), self._basis.habits
+        own = np.setdiff1d(np.arange(1, self._moved), self._held)
+        cross = slopes.cross.sum(axis=0, dtype=float)[:features, own]
+        gram = slopes.shared_curvature[:features, :features]
+        # Each feature is regressed on the parameters' effects, with mere habits held equal.
+        right = np.vstack([cross.T, gram[habits]])
+        left = np.vstack([slopes.curvature.sum(axis=0)[np.ix_(own, own)], cross[habits]])
+        left = np.hstack([left, right[:, habits]])
+        copies = np.linalg.solve(left + np.eye(len(left)), right)[: len(own)]
+        return np.kron(np.eye(SCALINGS), copies.T @ copies) / _GAUGE_SD**2
+
+    def _round(
+        self, lesson: Lesson, plan: _Plan, silence: bool = False
+    ) -> tuple[Lesson, Lesson, np.ndarray]:
+        """The lesson with its bound, the next one, and the step between them.
+
+        With `silence`, the next one has no noise, and all else moves to make up for that.
+        """
+        rule, moved = lesson.rule, self._moved
+        slopes = self._cohort.slopes(rule, lesson.normals, plan.weights)
+        system = _System(rule, lesson.normals, slopes, moved)
+        spreads = rule.spreads[:, self._basis.families].ravel()[: len(system.gradient) - moved]
+        prior = np.diag(np.r_[1e-6, np.full(moved - 1, _MEAN_SD**-2), spreads**-2.0])
+        prior[moved:, moved:] += self._gauge[: len(spreads), : len(spreads)]
+        now = np.r_[rule.mean[:moved], rule.weights.ravel()[: len(spreads)]]
+        covariance = np.linalg.inv(system.curvature + system.damping + prior)
+        bound = lesson.normals.bounds(rule, slopes.heights).sum() - now @ prior @ now / 2
+        bound += (_log_volume(covariance[1:, 1:]) + _log_volume(prior[1:, 1:])) / 2
+
+        step = covariance @ (system.gradient - prior @ now)
+        step = step * min(plan.share, 1.5 / abs(step[1:moved]).max()) + _MOMENTUM * plan.momentum
+        # The likelihood is smooth in zeta squared, also at 0, so the step is taken in that.
+        square = wanted = rule.zeta**2
+        unit = 2 * ZETA_SPREAD * square
+        if square:
+            wanted = np.clip(square + unit * step[0], square / 4, 2 * square + 0.01)
+            wanted = 0.0 if silence else max(wanted, LEAST_ZETA**2)
+            step += covariance[0] / covariance[0, 0] * ((wanted - square) / unit - step[0])
+        shift = np.r_[0, step[1:moved], np.zeros(len(rule.mean) - moved)]
+        normals = lesson.normals._replace(means=lesson.normals.means + shift)
+        normals = normals.moved(system.own_steps(step) - shift, system.precisions)
+        later = rule._replace(zeta=math.sqrt(wanted), mean=rule.mean + shift)
+
+        if plan.weights:
+            later = later._replace(weights=rule.weights + step[moved:].reshape(SCALINGS, -1))
+        if plan.spreads:
+            later = later._replace(covariance=self._covariance(later, normals, slopes))
+        if plan.spreads and plan.weights:
+            known = 1 - (covariance * prior).sum(axis=1)[moved:].reshape(SCALINGS, -1)
+            later = later._replace(spreads=self._spreads(later.weights, known))
+        if plan.personal:
+            later, normals = self._with_personal_term(later, normals, system, slopes)
+        # The damping is no information, so the error is that of the curvature without it.
+        error = unit * math.sqrt(_first_variance(system.curvature + prior))
+        return lesson._replace(bound=bound, square_se=error), Lesson(later, normals), step
+
+    def _spreads(self, weights: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """MacKay's update, with two weights' worth of the first guess."""
+        members = np.eye(self._basis.families.max() + 1)[self._basis.families]
+        squares = weights**2 @ members + 2 * _FIRST_SPREAD**2
+        return np.sqrt(squares / (known.clip(0) @ members + 2)).clip(*_SPREADS)
+
+    def _covariance(self, rule: Rule, normals: Normals, slopes: Slopes) -> np.ndarray:
+        """Expectation-maximisation, with a weak prior on the sizes and the correlations."""
+        (count, size), covariance = normals.means.shape, rule.covariance
+        precision = np.linalg.inv(covariance)
+        guess = np.where(np.arange(size) < self._moved, 1, _OWN_VARIANCE) / 2
+        evidence = (slopes.curvature + precision) @ (normals.means - rule.mean)[..., None]
+        for _ in range(3):
+            inverses = np.linalg.inv(slopes.curvature + np.linalg.inv(covariance))
+            offsets = (inverses @ evidence)[..., 0]
+            squares = inverses.sum(axis=0) + offsets.T @ offsets
+            squares += np.diag(
+                _UNCORRELATED_PEOPLE * squares.diagonal() / count + _PRIOR_PEOPLE * guess
+            )
+            covariance, scale = (
+                squares / (count + _UNCORRELATED_PEOPLE + _PRIOR_PEOPLE),
+                np.ones(size),
+            )
+            scale[self._held] = covariance.diagonal()[self._held] ** -0.5
+            covariance *= np.outer(scale, scale)
+        return covariance
+
+    def _with_personal_term(
+        self, rule: Rule, normals: Normals, system: "_System", slopes: Slopes
+    ) -> tuple[Rule, Normals]:
+        """Add the feature in whose effect people differ most, if they clearly do."""
+        if len(rule.mean) == self._cohort.room:
+            return rule, normals
+        unscaled = slice(self._moved, self._moved + rule.weights.shape[1])
+        explained = np.einsum("pfs,pfs->pf", system.solved[:, unscaled], system.links[:, unscaled])
+        information, scores = (slopes.diagonals - explained).clip(1e-3), system.scores[:, unscaled]
+        excess = (scores - information * scores.sum(0) / information.sum(0)) ** 2 - information
+        shares = information / (information + information.mean(axis=0))
+        excess = (excess * shares / information).sum(axis=0)
+        z = excess / np.sqrt(2 * (shares**2).sum(axis=0))
+        z[rule.personal] = 0
+        if z[best := z.argmax()] < _CLEAR_Z:
+            return rule, normals
+        variance = min(excess[best] / (shares * information)[:, best].sum() / OWN_WEIGHT**2, 4.0)
+        covariance = np.pad(rule.covariance, (0, 1))
+        covariances = np.pad(normals.covariances, ((0, 0), (0, 1), (0, 1)))
+        covariance[-1, -1] = variance
+        covariances[:, -1, -1] = 1 / (1 / variance + OWN_WEIGHT**2 * slopes.diagonals[:, best])
+        personal, mean = np.r_[rule.personal, best], np.r_[rule.mean, 0]
+        means = np.pad(normals.means, ((0, 0), (0, 1)))
+        return rule._replace(personal=personal, mean=mean, covariance=covariance), Normals(
+            means, covariances
+        )
+
+
+class _System:
+    """Newton's equations for the first `moved` mean scores and the weights, without their priors.
+
+    Attributes:
+        links: (people, unknowns, scores), the curvature between those and each person's scores.
+        solved: That times the covariance of the person's scores.
+        scores: (people, unknowns), each person's part of the `gradient`.
+    """
+
+    def __init__(self, rule: Rule, normals: Normals, slopes: Slopes, moved: int) -> None:
+        precision, (count, size) = np.linalg.inv(rule.covariance), normals.means.shape
+        tugs = (normals.means - rule.mean) @ precision
+        self.precisions = slopes.curvature + precision
+        inverses = np.linalg.inv(self.precisions)
+        self._alone = (inverses @ (slopes.gradient - tugs)[..., None])[..., 0]
+        by_mean = np.broadcast_to(-precision[:moved], (count, moved, size))
+        self.links = np.concatenate([by_mean, slopes.cross], axis=1)
+        self.solved = self.links @ inverses
+        self.scores = np.hstack([tugs[:, :moved], slopes.shared_gradient])
+        self.scores -= (self.links @ self._alone[..., None])[..., 0]
+        self.gradient = self.scores.sum(axis=0)
+
+        halves = (np.linalg.cholesky(inverses).mT @ self.links.mT).reshape(count * size, -1)
+        whole = np.zeros((halves.shape[1],) * 2)
+        whole[:moved, :moved] = count * precision[:moved, :moved]
+        whole[moved:, moved:] = slopes.shared_curvature
+        self.curvature, self.damping = whole - halves.T @ halves, _DAMPING * whole
+        self.damping[0] = self.damping[:, 0] = 0
+        self.damping[0, 0] = _ZETA_DAMPING * slopes.curvature[:, 0, 0].sum()
+
+    def own_steps(self, step: np.ndarray) -> np.ndarray:
+        """(people, scores). A step in zeta's mean is made by its scale, not by these."""
+        steps = STRIDE * self._alone - step @ self.solved
+        steps[:, 0] -= step[0]
+        return steps
+
+
+def _log_volume(matrix: np.ndarray) -> float:
+    return float(np.linalg.slogdet(matrix)[1])
+
+
+def _first_variance(precision: np.ndarray) -> float:
+    return abs(np.linalg.solve(precision, np.eye(1, len(precision))[0])[0])

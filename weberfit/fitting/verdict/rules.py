@@ -1,0 +1,109 @@
+"""A learned rule: a base model, a correction of its choices, and a population of people."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from weberfit.datasets.trials import Trials
+from weberfit.fitting.priors import Prior, Priors
+from weberfit.fitting.setups import Setup, set_up_one
+from weberfit.fitting.verdict.history import History
+from weberfit.runtime.errors import WeberfitError
+from weberfit.simulators.models.distributions import SCORES
+from weberfit.simulators.models.family import model as find_model
+from weberfit.simulators.models.model import Model
+from weberfit.simulators.models.parameters import Role, base_name, parameter
+
+SCALINGS = 3
+ZETA_SPREAD = 0.4  # the SD of log zeta across people
+MEAN_OVER_MEDIAN = np.exp(ZETA_SPREAD**2 / 2)
+OWN_WEIGHT = 0.15  # of a personal term, at a score of 1
+
+_USUAL_TAU = 0.1
+_MOST_FREE = 24
+# The value at each normal score. The population is learned, so these only say where it starts.
+_SCALES = {
+    "alpha": expit(SCORES),
+    "alpha_negative": expit(SCORES),
+    "alpha_unchosen": expit(SCORES - 0.5),
+    "tau": _USUAL_TAU * np.exp(0.7 * SCORES),
+    "lapse": 0.001 + 0.999 * expit(SCORES - 5),
+}
+_BASES = ("weber", "weber+kalman", "weber+frozen+asymmetric", "weber+decay+two-rates")
+
+
+class Rule(NamedTuple):
+    """All that is learned from a group.
+
+    A person has normal scores: one for zeta, one for each free parameter of the base model, and one
+    for each personal term.
+
+    Attributes:
+        zeta: The median person's; 0 for the noise-free version.
+        weights: (SCALINGS, features). A feature enters as it is, over tau, and over tau times the
+            person's first score less `centre`. That score is usually their learning rate's.
+        spreads: (SCALINGS, families), the prior SD of those weights.
+        personal: The features on which each person also has a weight of their own.
+        mean, covariance: Of the scores across people.
+    """
+
+    zeta: float
+    weights: np.ndarray
+    spreads: np.ndarray
+    personal: np.ndarray
+    mean: np.ndarray
+    covariance: np.ndarray
+    centre: float = 0.0
+
+    def values(self, base: Setup, scores: np.ndarray) -> np.ndarray:
+        """(draws, scores) as the base model's parameters, then the weights of an `Amendment`."""
+        space, first_own = base.space(list(base.priors)), 1 + len(base.free)
+        named = space.with_fixed(space.values(scores[:, 1:first_own]))
+        is_tau = [base_name(name) == "tau" for name in space.names]
+        sharpness = _USUAL_TAU / named[:, is_tau].mean(axis=1)
+        zeta = self.zeta * np.exp(ZETA_SPREAD * scores[:, 0])
+        scalings = np.ones(len(scores)), sharpness, sharpness * (scores[:, 1] - self.centre)
+        return np.column_stack([named, zeta, *scalings, OWN_WEIGHT * scores[:, first_own:]])
+
+    def terms(self, history: History) -> np.ndarray:
+        """Those of an `Amendment`."""
+        contrasts = history.contrasts
+        flat = contrasts.reshape(history.rivals.size, -1)
+        terms = np.hstack([flat @ self.weights.T.astype(np.float32), flat[:, self.personal]])
+        return terms.reshape(*history.rivals.shape, -1)
+
+
+def built_in(trials: Trials, spec: str, vary: Mapping[str, str]) -> Setup:
+    """A named Weber model as a base, whose zeta of 1 says which arms take the noise."""
+    model = find_model(spec, zeta=1.0)
+    scales = {name: _scale(name) for name in _SCALES}
+    varied = {name: column for name, column in vary.items() if name != "zeta"}
+    return set_up_one(trials, model, Priors(**scales), varied)
+
+
+def base_models(trials: Trials, named: Sequence[Setup], vary: Mapping[str, str]) -> list[Setup]:
+    """The models on which a correction may be learned: the paper's first, and a user's last."""
+    bases = [built_in(trials, f"{spec}+lapse", vary) for spec in _BASES]
+    for setup in named:
+        if setup.spec is None and not setup.model.reads_values:
+            with suppress(WeberfitError):  # such as a slope on zeta; it still joins as a rival
+                bases.append(_own_base(trials, setup))
+    return [base for base in bases if len(base.free) <= _MOST_FREE]
+
+
+def _own_base(trials: Trials, setup: Setup) -> Setup:
+    model: Model = setup.model
+    noises = {name for name in model.parameters if parameter(name).role is Role.NOISE}
+    given = {**model.parameters, "tau": None, "lapse": None} | dict.fromkeys(noises, 1.0)
+    varied = {name: column for name, column in model.vary.items() if name not in noises}
+    priors = {**setup.priors, "tau": _scale("tau"), "lapse": _scale("lapse")}
+    kept = {name: prior for name, prior in priors.items() if "tau[" not in name}
+    return Setup.of(replace(model, parameters=given, vary=varied), Priors(**kept), trials)
+
+
+def _scale(name: str) -> Prior:
+    return Prior(f"the scale of {name}", (False, False), _SCALES[name])

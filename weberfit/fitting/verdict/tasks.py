@@ -1,0 +1,67 @@
+"""The jobs in which rules are learned. Each gives plain values, so that it can be kept."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from weberfit.fitting.participant_data import ParticipantData
+from weberfit.fitting.setups import Setup
+from weberfit.fitting.verdict.history import NO_BASIS, Basis, histories
+from weberfit.fitting.verdict.learning import Learner, Lesson
+from weberfit.fitting.verdict.posteriors import Cohort, Member, Normals
+from weberfit.fitting.verdict.rules import Rule
+from weberfit.runtime.jobs.kinds import JobKind
+
+_TRIAL_ROUNDS, _PLAIN_ROUNDS, _SETTLING_ROUNDS = 7, 6, 7
+
+
+def as_lesson(kept: Sequence[Any]) -> Lesson:
+    """A lesson from the lists that it is kept as."""
+    return Lesson(Rule(*kept[0]), Normals(*kept[1]), *kept[2:])
+
+
+def try_base(members: Sequence[Member], base: Setup, basis: Basis, seed: int) -> list[Lesson]:
+    """A noisy rule, learned just far enough to compare base models."""
+    learner = Learner(Cohort(members, base, seed), basis)
+    return [learner.improved(learner.begun(), _TRIAL_ROUNDS, personal=False)]
+
+
+def learn_whole(members: Sequence[Member], base: Setup, basis: Basis, seed: int) -> list[Lesson]:
+    """The noisy and the noise-free rule of everybody."""
+    return list(Learner(Cohort(members, base, seed), basis).versions())
+
+
+def learn_fold(
+    members: Sequence[Member], base: Setup, basis: Basis, seed: int, others: Sequence[Member]
+) -> list[Lesson]:
+    """The same, with the posteriors of `others`, who had no part in the rules."""
+    return _applied(learn_whole(members, base, basis, seed), Cohort(others, base, seed))
+
+
+def learn_plain(
+    members: Sequence[Member], base: Setup, noisy: bool, seed: int, others: Sequence[Member] = ()
+) -> list[Lesson]:
+    """The population of a model without a correction; with the posteriors of any `others`."""
+    learner = Learner(Cohort(members, base, seed), NO_BASIS)
+    lessons = [learner.improved(learner.begun(noisy), _PLAIN_ROUNDS)]
+    return _applied(lessons, Cohort(others, base, seed)) if others else lessons
+
+
+def learn_doubles(doubles: Sequence[ParticipantData], base: Setup, seed: int) -> list[Lesson]:
+    """The noisy rule of simulated players."""
+    basis, found = histories([double.arrays for double in doubles])
+    learner = Learner(Cohort(list(map(Member, doubles, found)), base, seed), basis)
+    return [learner.improved(learner.begun())]
+
+
+def _applied(lessons: Sequence[Lesson], others: Cohort) -> list[Lesson]:
+    return [Lesson(own.rule, others.settled(own.rule, _SETTLING_ROUNDS)) for own in lessons]
+
+
+def _learn(task: Callable[..., list[Lesson]], *arguments: Any) -> list[Lesson]:
+    with np.errstate(all="ignore"):
+        return task(*arguments)
+
+
+LEARNING = JobKind("learned-rules", _learn)
