@@ -9,25 +9,31 @@ import numba
 import platformdirs
 from numba.extending import register_jitable
 
-from weberfit.runtime.compiled.internals import c_function, keep_machine_code
+from weberfit.runtime.compiled.internals import (
+    InlinedCompiler,
+    KernelCompiler,
+    c_function,
+    keep_machine_code,
+)
 from weberfit.runtime.sources import code_hash, is_ours
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+_KERNEL = _OPTIONS | {"pipeline_class": KernelCompiler, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    return _cached(numba.njit(nogil=True, **_OPTIONS)(function), function.__module__)
+    return _cached(numba.njit(nogil=True, **_KERNEL)(function), function.__module__)
 
 
 def lean_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that creates no arrays, and so pays nothing to pass them around."""
-    return _cached(numba.njit(nogil=True, _nrt=False, **_OPTIONS)(function), function.__module__)
+    return _cached(numba.njit(nogil=True, _nrt=False, **_KERNEL)(function), function.__module__)
 
 
 def brief_kernel(function: Callable[..., Any]) -> Any:
     """A lean kernel that keeps the GIL, since handing that over would outlast the work."""
-    return _cached(numba.njit(_nrt=False, **_OPTIONS)(function), function.__module__)
+    return _cached(numba.njit(_nrt=False, **_KERNEL)(function), function.__module__)
 
 
 def callback(function: Callable[..., Any], signature: Any, module: str, variant: str) -> Any:
@@ -42,7 +48,8 @@ def callback(function: Callable[..., Any], signature: Any, module: str, variant:
 
 def inlined(function: Callable[..., Any], **options: Any) -> Any:
     """Let kernels call a function at no cost. From Python it stays a plain function."""
-    return register_jitable(forceinline=True, **_OPTIONS, **options)(function)
+    options |= {"forceinline": True, "pipeline_class": InlinedCompiler}
+    return register_jitable(**_OPTIONS, **options)(function)
 
 
 def cache_folder() -> Path:

@@ -1,5 +1,6 @@
 """All that we use of numba's cache, dispatchers and overloads beyond its documented interface."""
 
+import gc
 import hashlib
 import pickle
 import sys
@@ -11,9 +12,11 @@ from typing import Any, NamedTuple
 
 import llvmlite
 import numba
+from llvmlite import binding as llvm
 from numba.core.caching import NullCache
 from numba.core.ccallback import CFunc
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.dispatcher import Dispatcher
 from numba.core.serialize import dumps
 from numba.core.typing.templates import builtin_registry
@@ -30,6 +33,40 @@ class Overload(NamedTuple):
     choose: Callable[..., Any]  # from the arguments' types to an implementation
     options: dict[str, Any]
     strict: bool
+
+
+class KernelCompiler(Compiler):
+    """numba's compiler without Python's collection of cycles, which takes an eighth of its time."""
+
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        """Compile a function. numba lets only one thread in here at a time."""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(func)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+class InlinedCompiler(Compiler):
+    """For a function that only kernels call, and that is optimised as a part of them."""
+
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        """Compile a function, but not to machine code of its own, which would never run."""
+        self.state.library = _InlinedLibrary(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
+
+
+class _InlinedLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage.name == "external":
+                function.linkage = "linkonce_odr"
+        self._shared_module = self._final_module.clone()  # what callers link in
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.run(self._final_module, self._codegen._pass_builder())
 
 
 def c_function(function: Callable[..., Any], signature: Any, options: dict[str, Any]) -> Any:
