@@ -13,8 +13,6 @@ precision L L' and the mean inv(L') y, so it is drawn as inv(L') (y + n) with a 
 normal n. The gap depends on n along one unit vector w, where the guided Z takes its place.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from weberfit.fitting.filter.joint_lookahead import (
@@ -29,7 +27,6 @@ from weberfit.fitting.filter.lookahead import MOST_CREDIT, MOST_LEANING
 from weberfit.fitting.filter.particles import (
     CREDIT,
     LEAD,
-    OWN_SLOTS,
     PARENT,
     PART,
     STEEPNESS,
@@ -43,12 +40,25 @@ from weberfit.fitting.filter.particles import (
     normalise,
     note_wear,
 )
+from weberfit.fitting.filter.room import (
+    LIFTS,
+    MEANS,
+    NOISES,
+    NORMALS,
+    OFFSETS,
+    RIVAL,
+    SLOPES,
+    L,
+    Room,
+    W,
+    Y,
+    place,
+)
 from weberfit.runtime.compiled.compiling import inlined
 from weberfit.runtime.compiled.lanes import (
     Floats,
     anywhere,
     floats,
-    lane_array,
     load,
     maximum,
     minimum,
@@ -60,114 +70,26 @@ from weberfit.runtime.compiled.maths import exp
 from weberfit.runtime.compiled.random import normals, subkey
 from weberfit.simulators.models.plans import (
     Learners,
-    appeal,
     arm_at,
     carry_at,
-    empty_plan,
     is_finite,
     log_likelihood,
     policy_at,
     start_at,
     write_plan,
 )
-from weberfit.simulators.models.rules import is_offered
-from weberfit.simulators.models.transitions import Policy, learning_rate, next_value
+from weberfit.simulators.models.rules import Arm, is_offered
+from weberfit.simulators.models.transitions import Policy, is_updated, learning_rate, next_value
 
-_RIVAL = OWN_SLOTS  # the best other arm on offer
-MEANS = _RIVAL + 1  # one slot for each arm; `Room` says where the others are
-_SD, _Y, _W, _L = range(4)  # within the slots of one drawn arm; L's diagonal is kept inverted
-_OFFSETS, _SLOPES, _NORMALS, _NOISES = range(4)  # rows of `Room.vectors`
-
-_MOST_LEANING_ARMS, _MOST_LOOK_AHEAD_BYTES = 8, 2**28
 # Before a transfer phase, a message must have a far stronger hold than `lookahead` gives it.
 _MOST_TRANSFER_CREDIT, _MOST_TRANSFER_LEANING, _TRANSFER_USUAL = 25.0, 1e5, 2.0
 _HOPELESS = -1e4  # a floor on a choice's log probability
 
 
-class Room(NamedTuple):
-    """Where a particle's slots are, and what else the filter works in.
-
-    Attributes:
-        variances: The first slot of the arms' pending variances.
-        biases: Of their biases, which only a rule that reads the values needs.
-        drawn: Of the arms whose noise is being drawn, one after another.
-        noises: Of the noise that each arm was last given. Copies do not inherit from here on.
-        targets: Of the targets of their last updates.
-        heights: The slot of the message's height, and after it that of the particle's heed.
-        slots: How many there are.
-        leaning: Whether the filter looks ahead.
-        steps: (trials,), from `order`.
-        pending: (arms,), whether an arm has pending noise.
-        fresh: (arms,), the arms whose noise is being drawn.
-        plan: Of two trials, for one particle.
-        vectors: (4, arms, lanes).
-    """
-
-    variances: int
-    biases: int
-    drawn: int
-    noises: int
-    targets: int
-    heights: int
-    slots: int
-    leaning: bool
-    steps: np.ndarray
-    pending: np.ndarray
-    fresh: np.ndarray
-    plan: np.ndarray
-    vectors: np.ndarray
-
-    @classmethod
-    def of(cls, trials: np.ndarray, steps: np.ndarray, learners: Learners, ahead: bool) -> "Room":
-        """For these trials. It looks `ahead` only where that takes modest time and memory."""
-        arms = learners.shown.shape[1]
-        size = JointLookAhead.size(len(trials), arms)
-        ahead = (
-            ahead
-            and _most_drawn(trials, steps) <= _MOST_LEANING_ARMS
-            and size <= _MOST_LOOK_AHEAD_BYTES
-        )
-        biases = MEANS + 2 * arms
-        drawn = biases + arms * learners.reads_values
-        noises = drawn + _place(_most_drawn(trials, steps), ahead)
-        return cls(
-            variances=MEANS + arms,
-            biases=biases,
-            drawn=drawn,
-            noises=noises,
-            targets=noises + arms,
-            heights=noises + 2 * arms,
-            slots=noises + 2 * arms + 2,
-            leaning=ahead,
-            steps=steps,
-            pending=np.zeros(arms, bool),
-            fresh=np.zeros(arms, np.intp),
-            plan=empty_plan(2, arms),
-            vectors=lane_array(4, arms),
-        )
-
-    def look_ahead(self, trials: int) -> JointLookAhead | None:
-        """Room for the messages. Without them, kernels are compiled in much less time."""
-        return JointLookAhead.of(trials, len(self.pending)) if self.leaning else None
-
-
-def _most_drawn(trials: np.ndarray, steps: np.ndarray) -> int:
-    """The most arms whose noise any step can draw."""
-    offers = trials["offered_"].ravel()[steps["trial"]]
-    # What has been offered since all was last drawn can be pending.
-    since = np.bitwise_or.reduceat(offers, np.flatnonzero(np.r_[True, steps["draws_all"][1:]]))
-    return int(np.bitwise_count(np.r_[offers, since[:-1]]).max())
-
-
-def particle_shape(room: Room, learners: Learners) -> tuple[int, int]:
-    """A particle's slots, and the cells of its memory."""
-    return room.slots, learners.memory.shape[1] * learners.reads_values
-
-
 @inlined
 def start_block(particles: Particles, room: Room, plan: np.ndarray, t: int) -> None:
     """Set the start values. Particles keep their weights only if they carry something over."""
-    cloud, carry = particles.cloud, carry_at(plan, t) * floats(t > 0)
+    cloud, slots, carry = particles.cloud, room.slots, carry_at(plan, t) * floats(t > 0)
     carries = anywhere(abs(carry) > 0)
     if not carries:
         level(cloud)
@@ -175,11 +97,11 @@ def start_block(particles: Particles, room: Room, plan: np.ndarray, t: int) -> N
         room.pending[arm] &= carries
         for i in range(len(cloud)):
             mean = start_at(plan, t, arm, load(cloud, i, MEANS + arm), floats(t > 0))
-            variance = carry * carry * load(cloud, i, room.variances + arm)
+            variance = carry * carry * load(cloud, i, slots.variances + arm)
             store(mean, cloud, i, MEANS + arm)
-            store(variance if carries else floats(0), cloud, i, room.variances + arm)
-            if room.drawn > room.biases:
-                store(arm_at(plan, t, arm).bias, cloud, i, room.biases + arm)
+            store(variance if carries else floats(0), cloud, i, slots.variances + arm)
+            if slots.reads_values:
+                store(arm_at(plan, t, arm).bias, cloud, i, slots.biases + arm)
 
 
 @inlined
@@ -187,41 +109,52 @@ def choose(
     particles: Particles,
     room: Room,
     ahead: JointLookAhead | None,
+    leaning: bool,
     trial: np.void,
     plan: np.ndarray,
     t: int,
     draws_all: bool,
     key: np.uint64,
 ) -> Floats:
-    """Bring the cloud to the values held at choice t.
+    """Bring the cloud to the values held at choice t, `leaning` towards its message or not.
 
     Returns that choice's log probability, but for what `repay` adds to it.
     """
-    cloud, count = particles.cloud, 0
-    for arm in range(len(room.pending)):
+    cloud, slots, count = particles.cloud, room.slots, 0
+    for arm in range(slots.arms):
         if room.pending[arm] and (draws_all or is_offered(trial, arm)):
             room.fresh[count], room.pending[arm], count = arm, False, count + 1
     is_free = not trial["forced"] and trial["n_offered"] > 1
     if not count:
         for i in range(len(cloud) if is_free else 0):
-            score = log_likelihood(
-                trial, plan, t, cloud[i][MEANS : room.variances], cloud[i][room.biases : room.drawn]
-            )
+            values, biases = cloud[i][MEANS : slots.variances], cloud[i][slots.biases : slots.drawn]
+            score = log_likelihood(trial, plan, t, values, biases)
             store(load(cloud, i, CREDIT) - maximum(score, _HOPELESS), cloud, i, CREDIT)
         return floats(0)
 
-    fresh, policy = room.fresh[:count], policy_at(plan, t, trial["n_offered"])
+    count = min(count, slots.most_drawn)  # as it is already; this bounds the loops over it
+    policy, leaning = policy_at(plan, t, trial["n_offered"]), leaning and slots.leans
     if not is_free:  # as if it were a lapse that could only go one way
         policy = Policy(policy.tau, policy.bias, floats(1), floats(1))
-    score = _stay(cloud, room, fresh) if ahead is None else _lean(particles, room, ahead, fresh, t)
-    _aim(cloud, room, fresh, trial, plan, t)
-    mass = draw_gaps(particles, policy, room.drawn + _place(count, room.leaning), key)
-    _move(cloud, room, fresh, subkey(key, 2))
+    for arm in range(slots.arms):
+        store(arm_at(plan, t, arm).bias * policy.tau, room.vectors, LIFTS, arm)
+    if ahead is not None and leaning:
+        score = _lean(particles, room, ahead, count, t)
+        _aim(cloud, room, count, trial, policy.tau, True)
+    else:
+        score = _stay(cloud, room, count)
+        _aim(cloud, room, count, trial, policy.tau, False)
+    mass = draw_gaps(
+        particles, policy, room.inherited[: _list_inherited(room, count, leaning)], key
+    )
+    if leaning:
+        _move(cloud, room, count, subkey(key, 2), True)
+    else:
+        _move(cloud, room, count, subkey(key, 2), False)
+    if is_free and slots.arms > 2 and trial["n_offered"] > 2:
+        _weigh_the_rest(cloud, room, trial, policy.tau)
     left = floats(0)
     for i in range(len(cloud)):
-        if is_free and trial["n_offered"] > 2:
-            share = _against_the_rest(cloud, i, room, trial, plan, t)
-            store(load(cloud, i, WEIGHT) * share, cloud, i, WEIGHT)
         left += load(cloud, i, WEIGHT)
     normalise(cloud, left)
     return score + log_mass(mass * left)
@@ -237,25 +170,24 @@ def learn(
     t: int,
 ) -> bool:
     """Update the values after trial t. Says whether the rule gave only numbers."""
-    cloud, trial, arms = particles.cloud, trials[t, 0], len(room.pending)
-    if learners.reads_values:
+    cloud, trial, slots = particles.cloud, trials[t, 0], room.slots
+    if slots.reads_values:
         for i in range(len(cloud)):
-            memory, values = particles.memories[i], cloud[i][MEANS : room.variances]
+            memory, values = particles.memories[i], cloud[i][MEANS : slots.variances]
             write_plan(learners, memory, trials[t : t + 2], 1, values, room.plan, 1)
             if not is_finite(room.plan):
                 return False
-            for arm in range(arms):
-                _learn(cloud[i : i + 1], room, room.plan, 0, arm)
-                store(arm_at(room.plan, 1, arm).bias, cloud, i, room.biases + arm)
-        for arm in range(arms):
+            for arm in range(slots.arms):
+                _learn(cloud, i, room, arm_at(room.plan, 0, arm), arm)
+                store(arm_at(room.plan, 1, arm).bias, cloud, i, slots.biases + arm)
+        for arm in range(slots.arms):
             room.pending[arm] |= trial.feedback and is_offered(trial, arm)
         return True
-    for arm in range(arms):
+    for arm in range(len(room.pending)):
         moving = arm_at(plan, t, arm)
-        noise = abs(moving.weber) + abs(moving.white)
-        room.pending[arm] |= anywhere(noise > 0)
-        if anywhere(noise + abs(moving.rate) + abs(moving.negative_rate) > 0):
-            _learn(cloud, room, plan, t, arm)
+        room.pending[arm] |= anywhere(abs(moving.weber) + abs(moving.white) > 0)
+        for i in range(len(cloud) if is_updated(moving) else 0):
+            _learn(cloud, i, room, moving, arm)
     return True
 
 
@@ -265,7 +197,6 @@ def repay(particles: Particles) -> Floats:
     cloud, mass, squares = particles.cloud, floats(0), floats(0)
     top = _settle(cloud)
     for i in range(len(cloud)):
-        store(floats(0), cloud, i, CREDIT)
         mass += load(cloud, i, WEIGHT)
     normalise(cloud, mass)
     for i in range(len(cloud)):
@@ -275,55 +206,61 @@ def repay(particles: Particles) -> Floats:
 
 
 @inlined
-def _place(row: int, leaning: bool) -> int:
-    """Where the slots of the drawn arm in this row begin, counted from `Room.drawn`."""
-    return _L * row + leaning * (row * (row + 1) // 2)
-
-
-@inlined
-def _learn(cloud: np.ndarray, room: Room, plan: np.ndarray, t: int, arm: int) -> None:
+def _learn(cloud: np.ndarray, i: int, room: Room, moving: Arm, arm: int) -> None:
     """Only an arm that is not on offer can have noise pending, and that moves linearly."""
-    moving = arm_at(plan, t, arm)
-    for i in range(len(cloud)):
-        value = load(cloud, i, MEANS + arm)
-        (mean, variance), kept = next_value(moving, value), 1 - learning_rate(moving, value)
-        pending = kept * kept * load(cloud, i, room.variances + arm)
-        store(mean, cloud, i, MEANS + arm)
-        store(pending + variance, cloud, i, room.variances + arm)
-        store(moving.target, cloud, i, room.targets + arm)
+    slots, value = room.slots, load(cloud, i, MEANS + arm)
+    (mean, variance), kept = next_value(moving, value), 1 - learning_rate(moving, value)
+    pending = kept * kept * load(cloud, i, slots.variances + arm)
+    store(mean, cloud, i, MEANS + arm)
+    store(pending + variance, cloud, i, slots.variances + arm)
+    if slots.heights > slots.targets:
+        store(moving.target, cloud, i, slots.targets + arm)
 
 
 @inlined
 def _settle(cloud: np.ndarray) -> Floats:
-    """Divide each weight by e^CREDIT, but for a common factor whose log is returned."""
+    """Move each CREDIT out of its weight, but for a common factor whose log is returned."""
     top = floats(-1e30)
     for i in range(len(cloud)):
         top = maximum(where(load(cloud, i, WEIGHT) > 0, -load(cloud, i, CREDIT), -1e30), top)
     for i in range(len(cloud)):
         gain = exp(minimum(-load(cloud, i, CREDIT) - top, 0))
         store(load(cloud, i, WEIGHT) * gain, cloud, i, WEIGHT)
-    return top
-
-
-@inlined
-def _stay(cloud: np.ndarray, room: Room, fresh: np.ndarray) -> Floats:
-    """What `_lean` does with a flat message."""
-    top = _settle(cloud)
-    for i in range(len(cloud)):
         store(floats(0), cloud, i, CREDIT)
-        for row, arm in enumerate(fresh):
-            at = room.drawn + _place(row, False)
-            store(sqrt(load(cloud, i, room.variances + arm)), cloud, i, at + _SD)
-            store(floats(0), cloud, i, at + _Y)
     return top
 
 
 @inlined
-def _lean(
-    particles: Particles, room: Room, ahead: JointLookAhead, fresh: np.ndarray, t: int
-) -> Floats:
+def _list_inherited(room: Room, count: int, leaning: bool) -> int:
+    """Write the slots that a copy needs, which leave out variances of 0. Returns how many."""
+    slots, listed = room.slots, room.slots.variances - PARENT  # those before are always needed
+    for arm in range(slots.arms):
+        room.inherited[listed] = slots.variances + arm
+        listed += room.pending[arm]
+    for row in range(count):
+        room.inherited[listed + row] = slots.variances + room.fresh[row]
+    rest = slots.drawn + place(count, leaning) - slots.biases
+    for at in range(rest):
+        room.inherited[listed + count + at] = slots.biases + at
+    return listed + count + rest
+
+
+@inlined
+def _stay(cloud: np.ndarray, room: Room, count: int) -> Floats:
+    """What `_lean` does with a flat message."""
+    owed = floats(0)
+    for i in range(len(cloud)):
+        owed += abs(load(cloud, i, CREDIT))
+        for row in range(count):
+            at = room.slots.variances + room.fresh[row]
+            store(sqrt(load(cloud, i, at)), cloud, i, at)
+    return _settle(cloud) if anywhere(owed > 0) else floats(0)
+
+
+@inlined
+def _lean(particles: Particles, room: Room, ahead: JointLookAhead, count: int, t: int) -> Floats:
     """Multiply each particle's normal law of its noise by the message, and change its credit."""
-    cloud, numbers, usual_height = particles.cloud, ahead.numbers, floats(0)
+    cloud, slots, numbers, usual_height = particles.cloud, room.slots, ahead.numbers, floats(0)
     usual, firm = maximum(load(numbers, t, USUAL_NOISE), 1e-12), numbers[t, BEFORE_TRANSFER, 0] > 0
     most_credit, most_leaning = MOST_CREDIT, MOST_LEANING
     if firm:
@@ -331,169 +268,182 @@ def _lean(
         usual *= _TRANSFER_USUAL
     for i in range(len(cloud)):
         variance = floats(0)
-        for arm in range(len(room.pending)):
-            variance += load(cloud, i, room.variances + arm)
+        for arm in range(slots.arms):
+            variance += load(cloud, i, slots.variances + arm)
         # The message assumed the usual noise. A particle with more can go where it says none can.
         heed = usual / maximum(variance, usual)
-        height = _read_message(cloud[i], room, ahead, t)
-        height += _factorise(
-            cloud[i], room, ahead.curves[t], fresh, sqrt(heed) if firm else heed, most_leaning
-        )
+        hold = sqrt(heed) if firm else heed
+        store(_read_message(cloud[i], room, ahead, t), cloud, i, slots.heights)
+        store(heed, cloud, i, slots.heights + 1)
+        _limit_trust(cloud[i], room, ahead.curves[t], count, hold, most_leaning)
+    for i in range(len(cloud)):
+        height = load(cloud, i, slots.heights) + _factorise(cloud[i], room, ahead.curves[t], count)
         height = minimum(maximum(height, -50), 50)
         usual_height += load(cloud, i, WEIGHT) * height
-        store(height, cloud, i, room.heights)
-        store(heed, cloud, i, room.heights + 1)
+        store(height, cloud, i, slots.heights)
     for i in range(len(cloud)):
-        height, heed = load(cloud, i, room.heights) - usual_height, load(cloud, i, room.heights + 1)
-        credit = minimum(maximum(height, -most_credit), most_credit)
+        height, heed = load(cloud, i, slots.heights), load(cloud, i, slots.heights + 1)
+        credit = minimum(maximum(height - usual_height, -most_credit), most_credit)
         credit *= sqrt(heed) if firm else heed
         if particles.rare_paths:
             credit += favour(load(numbers, t, FAVOUR), heed)
         store(load(cloud, i, CREDIT) - credit, cloud, i, CREDIT)
-        store(credit, cloud, i, room.heights)
+        store(credit, cloud, i, slots.heights)
     top = _settle(cloud)
     for i in range(len(cloud)):
-        store(load(cloud, i, room.heights), cloud, i, CREDIT)
+        store(load(cloud, i, slots.heights), cloud, i, CREDIT)
         weight = load(cloud, i, WEIGHT)
-        for row in range(len(fresh)):
-            weight *= load(cloud, i, room.drawn + _place(row, True) + _L + row)
+        for row in range(count):
+            weight *= load(cloud, i, slots.drawn + place(row, True) + L + row)
         store(weight, cloud, i, WEIGHT)
     return top
 
 
 @inlined
 def _read_message(particle: np.ndarray, room: Room, ahead: JointLookAhead, t: int) -> Floats:
-    """The message's log at a particle's means. Leaves its `_SLOPES` there."""
+    """The message's log at a particle's means. Leaves its `SLOPES` there."""
     message, curve, vectors = ahead.vectors[t], ahead.curves[t], room.vectors
     height = floats(0)
     for arm in range(len(curve)):
-        store(load(particle, MEANS + arm) - load(message, CENTRE, arm), vectors, _OFFSETS, arm)
+        store(load(particle, MEANS + arm) - load(message, CENTRE, arm), vectors, OFFSETS, arm)
     for arm in range(len(curve)):
         slope = load(message, SLOPE, arm)
         for other in range(len(curve)):
-            slope -= load(curve, arm, other) * load(vectors, _OFFSETS, other)
-        store(slope, vectors, _SLOPES, arm)
-        height += (load(message, SLOPE, arm) + slope) * load(vectors, _OFFSETS, arm)
+            slope -= load(curve, arm, other) * load(vectors, OFFSETS, other)
+        store(slope, vectors, SLOPES, arm)
+        height += (load(message, SLOPE, arm) + slope) * load(vectors, OFFSETS, arm)
     return 0.5 * height
 
 
 @inlined
-def _factorise(
-    particle: np.ndarray,
-    room: Room,
-    curve: np.ndarray,
-    fresh: np.ndarray,
-    heed: Floats,
-    most: float,
-) -> Floats:
-    """Write sd, L and y by Cholesky's method. Returns what the noise adds to the message's log."""
-    slopes, force = room.vectors[_SLOPES], floats(0)
-    for arm in fresh:
-        steepness = load(curve, arm, arm) + load(slopes, arm) * load(slopes, arm)
-        force += load(particle, room.variances + arm) * steepness
-    trust, gain = heed * most / maximum(force, most), floats(0)
-    for row, arm in enumerate(fresh):
-        at, sd = room.drawn + _place(row, True), sqrt(load(particle, room.variances + arm))
-        y, pivot = trust * sd * load(slopes, arm), 1 + trust * sd * sd * load(curve, arm, arm)
+def _limit_trust(
+    particle: np.ndarray, room: Room, curve: np.ndarray, count: int, hold: Floats, most: float
+) -> None:
+    """Write each sd, and for `_factorise` the slopes in the place of y and the trust in LEAD's."""
+    slots, force = room.slots, floats(0)
+    for row in range(count):
+        arm = room.fresh[row]
+        slope, variance = load(room.vectors, SLOPES, arm), load(particle, slots.variances + arm)
+        force += variance * (load(curve, arm, arm) + slope * slope)
+        store(sqrt(variance), particle, slots.variances + arm)
+        store(slope, particle, slots.drawn + place(row, True) + Y)
+    store(hold * most / maximum(force, most), particle, LEAD)
+
+
+@inlined
+def _factorise(particle: np.ndarray, room: Room, curve: np.ndarray, count: int) -> Floats:
+    """Write L and y by Cholesky's method. Returns what the noise adds to the message's log."""
+    slots, trust, gain = room.slots, load(particle, LEAD), floats(0)
+    for row in range(count):
+        at, arm = slots.drawn + place(row, True), room.fresh[row]
+        sd = load(particle, slots.variances + arm)
+        y, pivot = trust * sd * load(particle, at + Y), 1 + trust * sd * sd * load(curve, arm, arm)
         for column in range(row):
-            above = room.drawn + _place(column, True)
-            entry = trust * sd * load(particle, above + _SD) * load(curve, arm, fresh[column])
+            above, other = slots.drawn + place(column, True), room.fresh[column]
+            entry = trust * sd * load(particle, slots.variances + other) * load(curve, arm, other)
             for j in range(column):
-                entry -= load(particle, at + _L + j) * load(particle, above + _L + j)
-            entry *= load(particle, above + _L + column)
-            store(entry, particle, at + _L + column)
-            y, pivot = y - entry * load(particle, above + _Y), pivot - entry * entry
+                entry -= load(particle, at + L + j) * load(particle, above + L + j)
+            entry *= load(particle, above + L + column)
+            store(entry, particle, at + L + column)
+            y, pivot = y - entry * load(particle, above + Y), pivot - entry * entry
         inverse = 1 / sqrt(maximum(pivot, 1))
-        store(sd, particle, at + _SD)
-        store(y * inverse, particle, at + _Y)
-        store(inverse, particle, at + _L + row)
+        store(y * inverse, particle, at + Y)
+        store(inverse, particle, at + L + row)
         gain += y * y * inverse * inverse
     return 0.5 * gain
 
 
 @inlined
+def _appeal(cloud: np.ndarray, i: int, room: Room, arm: int, tau: Floats) -> Floats:
+    """As in `plans`, with the trial's own biases taken from `LIFTS`."""
+    if room.slots.reads_values:
+        return load(cloud, i, MEANS + arm) + load(cloud, i, room.slots.biases + arm) * tau
+    return load(cloud, i, MEANS + arm) + load(room.vectors, LIFTS, arm)
+
+
+@inlined
 def _aim(
-    cloud: np.ndarray, room: Room, fresh: np.ndarray, trial: np.void, plan: np.ndarray, t: int
+    cloud: np.ndarray, room: Room, count: int, trial: np.void, tau: Floats, leaning: bool
 ) -> None:
     """Find each particle's best rival, and the law of the chosen arm's lead over it."""
-    tau, choice, leaning = policy_at(plan, t).tau, trial["choice"], room.leaning
+    slots, choice, other, beta = room.slots, trial["choice"], trial["other"], 1 / tau
+    rivals = np.uint64(0)
+    if slots.arms > 2 and trial["n_offered"] > 2:
+        rivals = trial["offered_"] & ~(np.uint64(1) << np.uint64(choice))
     for i in range(len(cloud)):
-        values, biases = cloud[i][MEANS : room.variances], cloud[i][room.biases : room.drawn]
-        rival = floats(trial["other"])
-        best = appeal(plan, t, trial["other"], values, biases)
-        for arm in range(len(values) if trial["n_offered"] > 2 else 0):
-            if arm != choice and is_offered(trial, arm):
-                own = appeal(plan, t, arm, values, biases)
+        rival, best = floats(other), _appeal(cloud, i, room, other, tau)
+        for arm in range(slots.arms if rivals else 0):
+            if rivals >> np.uint64(arm) & np.uint64(1):
+                own = _appeal(cloud, i, room, arm, tau)
                 rival, best = where(own > best, arm, rival), maximum(own, best)
-        lead, variance = appeal(plan, t, choice, values, biases) - best, floats(0)
-        for row, arm in enumerate(fresh):
-            at = room.drawn + _place(row, leaning)
-            w = load(cloud, i, at + _SD) * where(abs(rival - arm) < 0.5, -1, arm == choice)
+        lead, variance = _appeal(cloud, i, room, choice, tau) - best, floats(0)
+        for row in range(count):
+            at, arm = slots.drawn + place(row, leaning), room.fresh[row]
+            w = load(cloud, i, slots.variances + arm)
+            w = w if arm == choice else where(abs(rival - arm) < 0.5, -w, 0)
             if leaning:
                 for j in range(row):
-                    w -= load(cloud, i, at + _L + j) * load(
-                        cloud, i, room.drawn + _place(j, True) + _W
-                    )
-                w *= load(cloud, i, at + _L + row)
-            store(w, cloud, i, at + _W)
-            lead, variance = lead + w * load(cloud, i, at + _Y), variance + w * w
+                    w -= load(cloud, i, at + L + j) * load(cloud, i, slots.drawn + place(j, True))
+                w *= load(cloud, i, at + L + row)
+                lead += w * load(cloud, i, at + Y)
+            store(w, cloud, i, at + W)
+            variance += w * w
         spread = sqrt(maximum(variance, 1e-20))
-        scale = where(variance > 1e-20, 1 / spread, 0)
-        for row in range(len(fresh)):
-            at = room.drawn + _place(row, leaning) + _W
-            store(load(cloud, i, at) * scale, cloud, i, at)
-        store(lead / spread, cloud, i, LEAD)
-        store(spread / tau, cloud, i, STEEPNESS)
-        store(rival, cloud, i, _RIVAL)
+        precision = 1 / spread
+        for row in range(count):
+            at = slots.drawn + place(row, leaning) + W
+            store(load(cloud, i, at) * where(variance > 1e-20, precision, 0), cloud, i, at)
+        store(lead * precision, cloud, i, LEAD)
+        store(spread * beta, cloud, i, STEEPNESS)
+        store(rival, cloud, i, RIVAL)
         store(floats(i), cloud, i, PARENT)
 
 
 @inlined
-def _move(cloud: np.ndarray, room: Room, fresh: np.ndarray, key: np.uint64) -> None:
+def _move(cloud: np.ndarray, room: Room, count: int, key: np.uint64, leaning: bool) -> None:
     """Add the noise to the means. Particles come in mirrored pairs, but for their Z."""
-    vectors, leaning = room.vectors, room.leaning
+    slots, vectors = room.slots, room.vectors
     for i in range(len(cloud)):
         along, credit = load(cloud, i, Z), load(cloud, i, CREDIT)
-        for row in range(len(fresh)):
-            n = -load(vectors, _NORMALS, row) if i & 1 else normals(key, i * len(fresh) + row)
-            store(n, vectors, _NORMALS, row)
-            along -= n * load(cloud, i, room.drawn + _place(row, leaning) + _W)
-        for row in range(len(fresh) - 1, -1, -1):
-            at, arm = room.drawn + _place(row, leaning), fresh[row]
-            e = n = load(vectors, _NORMALS, row) + along * load(cloud, i, at + _W)
+        for row in range(count):
+            n = -load(vectors, NORMALS, row) if i & 1 else normals(key, i * count + row)
+            store(n, vectors, NORMALS, row)
+            along -= n * load(cloud, i, slots.drawn + place(row, leaning) + W)
+        for row in range(slots.most_drawn - 1, -1, -1):
+            if row >= count:
+                continue
+            at, arm = slots.drawn + place(row, leaning), room.fresh[row]
+            e = n = load(vectors, NORMALS, row) + along * load(cloud, i, at + W)
             if leaning:
-                e += load(cloud, i, at + _Y)
-                for j in range(row + 1, len(fresh)):
-                    below = room.drawn + _place(j, True)
-                    e -= load(cloud, i, below + _L + row) * load(vectors, _NOISES, j)
-                e *= load(cloud, i, at + _L + row)
-                store(e, vectors, _NOISES, row)
+                e += load(cloud, i, at + Y)
+                for j in range(row + 1, count):
+                    below = slots.drawn + place(j, True)
+                    e -= load(cloud, i, below + L + row) * load(vectors, NOISES, j)
+                e *= load(cloud, i, at + L + row)
+                store(e, vectors, NOISES, row)
                 credit += 0.5 * (e * e - n * n)
-            noise = e * load(cloud, i, at + _SD)
-            store(noise, cloud, i, room.noises + arm)
+            noise = e * load(cloud, i, slots.variances + arm)
             store(load(cloud, i, MEANS + arm) + noise, cloud, i, MEANS + arm)
-            store(floats(0), cloud, i, room.variances + arm)
+            store(floats(0), cloud, i, slots.variances + arm)
+            if slots.targets > slots.noises:
+                store(noise, cloud, i, slots.noises + arm)
         store(credit, cloud, i, CREDIT)
 
 
 @inlined
-def _against_the_rest(
-    cloud: np.ndarray, i: int, room: Room, trial: np.void, plan: np.ndarray, t: int
-) -> Floats:
-    """The choice's probability among all on offer, over that against the best rival alone."""
-    values, biases, beta = (
-        cloud[i][MEANS : room.variances],
-        cloud[i][room.biases : room.drawn],
-        1 / policy_at(plan, t).tau,
-    )
-    best, pair, everyone = floats(-np.inf), floats(0), floats(0)
-    for arm in range(len(values)):
-        if is_offered(trial, arm):
-            best = maximum(appeal(plan, t, arm, values, biases), best)
-    for arm in range(len(values)):
-        if is_offered(trial, arm):
-            weight = exp((appeal(plan, t, arm, values, biases) - best) * beta)
-            is_rival = abs(load(cloud, i, _RIVAL) - arm) < 0.5
-            pair += weight if arm == trial["choice"] else where(is_rival, weight, 0)
-            everyone += weight
-    return where(abs(load(cloud, i, PART)) > 0, pair / everyone, 1)
+def _weigh_the_rest(cloud: np.ndarray, room: Room, trial: np.void, tau: Floats) -> None:
+    """By the choice's probability among all on offer, over that against the best rival alone."""
+    beta, choice, offered = 1 / tau, trial["choice"], trial["offered_"]
+    for i in range(len(cloud)):
+        best, pair, everyone = floats(-np.inf), floats(0), floats(0)
+        for arm in range(room.slots.arms):
+            if offered >> np.uint64(arm) & np.uint64(1):
+                best = maximum(_appeal(cloud, i, room, arm, tau), best)
+        for arm in range(room.slots.arms):
+            if offered >> np.uint64(arm) & np.uint64(1):
+                weight = exp((_appeal(cloud, i, room, arm, tau) - best) * beta)
+                is_rival = abs(load(cloud, i, RIVAL) - arm) < 0.5
+                pair += weight if arm == choice else where(is_rival, weight, 0)
+                everyone += weight
+        share = where(abs(load(cloud, i, PART)) > 0, pair / everyone, 1)
+        store(load(cloud, i, WEIGHT) * share, cloud, i, WEIGHT)

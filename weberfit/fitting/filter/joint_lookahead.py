@@ -24,6 +24,7 @@ from weberfit.fitting.filter.lookahead import (
 )
 from weberfit.runtime.compiled.compiling import inlined
 from weberfit.runtime.compiled.lanes import (
+    WIDTH,
     Floats,
     anywhere,
     floats,
@@ -31,8 +32,10 @@ from weberfit.runtime.compiled.lanes import (
     load,
     maximum,
     minimum,
+    shaped,
     sqrt,
     store,
+    total,
     where,
 )
 from weberfit.runtime.compiled.maths import exp, log
@@ -54,6 +57,7 @@ _COVARIANCE, _CURVE, _SYSTEM = range(3)  # of `matrices`
 # slope and curve; the most variance of a value that counts towards its Weber noise,
 # since choices keep a learner from diverging; and the trust in that noise's slope.
 _TRANSFER_TRUST, _MOST_VARIANCE, _NOISE_SLOPE_TRUST = (0.9, 1.1), 0.12, 0.6
+_LEAST_TRUST = 0.15
 
 
 class JointLookAhead(NamedTuple):
@@ -91,6 +95,36 @@ class JointLookAhead(NamedTuple):
     def size(trials: int, arms: int) -> int:
         """In bytes."""
         return trials * (2 * arms + 8) * arms * lane_array(1).nbytes
+
+
+@inlined
+def shaped_look_ahead(ahead: JointLookAhead | None, arms: int) -> JointLookAhead | None:
+    """The same, for a kernel to which the `arms` are a constant."""
+    if ahead is None:
+        return None
+    return JointLookAhead(
+        shaped(ahead.vectors, (8, arms)),
+        shaped(ahead.curves, (arms, arms)),
+        shaped(ahead.covariances, (arms, arms)),
+        shaped(ahead.numbers, (4,)),
+        shaped(ahead.running, (arms,)),
+        shaped(ahead.matrices, (arms, arms)),
+    )
+
+
+@inlined
+def is_worthwhile(trials: np.ndarray, plan: np.ndarray, arms: int) -> bool:
+    """Whether the messages would be trusted enough to pay for their use."""
+    trust = floats(0)
+    for t in range(len(trials)):
+        if not trials[t, 0].feedback and _is_free(trials[t, 0]):
+            return True
+        feedback = floats(0)
+        for a in range(arms):
+            moving = arm_at(plan, t, a)
+            feedback = maximum(feedback_of(moving, 1 - moving.rate), feedback)
+        trust += trust_in(feedback, policy_at(plan, t).lapse)[0]
+    return total(trust) > _LEAST_TRUST * WIDTH * len(trials)
 
 
 @inlined

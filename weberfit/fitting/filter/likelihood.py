@@ -2,19 +2,20 @@
 
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from weberfit.datasets.trials import TrialArrays
 from weberfit.fitting.filter import any_arms, joint_lookahead, pair
-from weberfit.fitting.filter.any_arms import Room
-from weberfit.fitting.filter.joint_lookahead import JointLookAhead
+from weberfit.fitting.filter.joint_lookahead import JointLookAhead, shaped_look_ahead
 from weberfit.fitting.filter.order import as_played, offer_by_offer
 from weberfit.fitting.filter.pair_lookahead import PairLookAhead, look_ahead
-from weberfit.fitting.filter.particles import DIFFICULTY, Particles
+from weberfit.fitting.filter.particles import DIFFICULTY, Particles, some_of
+from weberfit.fitting.filter.room import Room, Slots, shaped_room
 from weberfit.runtime.compiled.compiling import brief_kernel, inlined, lean_kernel
-from weberfit.runtime.compiled.lanes import WIDTH, floats, lane_array, store
+from weberfit.runtime.compiled.lanes import WIDTH, floats, lane_array, shaped, store
 from weberfit.runtime.compiled.random import subkey
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs.threads import stop_signal
@@ -32,6 +33,7 @@ from weberfit.simulators.models.plans import (
     is_finite,
     log_likelihood,
     plan_ahead,
+    plan_fields,
     set_parameters,
     walk,
 )
@@ -178,18 +180,17 @@ class Filter:
             path=lane_array(length + 1, arms),
             scores=lane_array(length),
         )
-        # What is not needed is None, so that a kernel is compiled only for the filter in use.
-        self._rooms: tuple[PairLookAhead | None, Room | None, JointLookAhead | None]
-        if likelihood.is_plain_pair:
-            self._rooms = PairLookAhead.of(length if ahead else 1), None, None
+        self._is_pair = likelihood.is_plain_pair
+        if self._is_pair:
+            self._score = partial(_score_pair, PairLookAhead.of(length if ahead else 1))
             self._shape = pair.SLOTS, 0
         else:
             model = likelihood.parameter_index.model
             in_order = model.reads_values or model.idle
             steps = as_played(trials, model.reads_values) if in_order else offer_by_offer(trials)
             room = Room.of(trials, steps, self._learners, ahead)
-            self._rooms = None, room, room.look_ahead(length)
-            self._shape = any_arms.particle_shape(room, self._learners)
+            self._score = partial(_scorer(room.slots), room, room.look_ahead(length))
+            self._shape = room.particle_shape(self._learners)
         self._particles = Particles.of(32, *self._shape)
         self._stop, self._amendment = stop_signal(), likelihood.amendment
 
@@ -211,14 +212,13 @@ class Filter:
             difficulty=np.empty(room),
             amendment=amendment,
         )
-        key = next_key(rng)
-        working = self._sequence, self._particles, *self._rooms
-        outcome = _score(self._learners, *working, draws, key, self._stop)
+        working = self._learners, self._sequence, self._particles
+        outcome = self._score(*working, draws, next_key(rng), self._stop)
         if outcome == _STOPPED:
             raise CancelledError
         if outcome == _BROKEN:
             raise WeberfitError(NOT_FINITE)
-        if self._rooms[0] is None:
+        if not self._is_pair:
             # One collapse before a transfer phase counts as the square of the particles, so that
             # more particles would ask for yet more.
             draws.difficulty.clip(max=100 + 3 * particles.repeat(WIDTH), out=draws.difficulty)
@@ -232,6 +232,51 @@ def _write_outcomes(trials: np.ndarray, shown: np.ndarray) -> None:
 
 
 @lean_kernel
+def _score_pair(
+    ahead: PairLookAhead,
+    learners: Learners,
+    sequence: _Sequence,
+    particles: Particles,
+    draws: _Draws,
+    key: np.uint64,
+    stop: np.ndarray,
+) -> int:
+    sequence, particles = _shaped(sequence, 2), some_of(particles, len(particles.cloud), pair.SLOTS)
+    return _score(learners, sequence, particles, ahead, None, None, draws, key, stop)
+
+
+@cache
+def _scorer(slots: Slots) -> Any:
+    """The kernel for any arms. With `slots` as constants, a step takes a third of the time."""
+
+    @lean_kernel
+    def score(
+        room: Room,
+        ahead: JointLookAhead | None,
+        learners: Learners,
+        sequence: _Sequence,
+        particles: Particles,
+        draws: _Draws,
+        key: np.uint64,
+        stop: np.ndarray,
+    ) -> int:
+        working = (
+            _shaped(sequence, slots.arms),
+            some_of(particles, len(particles.cloud), slots.size),
+        )
+        rooms = shaped_room(room, slots), shaped_look_ahead(ahead, slots.arms)
+        return _score(learners, *working, None, *rooms, draws, key, stop)
+
+    return score
+
+
+@inlined
+def _shaped(sequence: _Sequence, arms: int) -> _Sequence:
+    plan, path = shaped(sequence.plan, (plan_fields(arms),)), shaped(sequence.path, (arms,))
+    return _Sequence(sequence.trials, plan, path, sequence.scores)
+
+
+@inlined
 def _score(
     learners: Learners,
     sequence: _Sequence,
@@ -243,7 +288,10 @@ def _score(
     key: np.uint64,
     stop: np.ndarray,
 ) -> int:
-    """Fill in the draws' answers, unless another thread sets `stop[0]`. Returns how it ended."""
+    """Fill in the draws' answers, unless another thread sets `stop[0]`. Returns how it ended.
+
+    The rooms of the filter that is not in use are None, so that it is not compiled.
+    """
     outcome, trials, plan, scores = _NOISE_FREE, sequence.trials, sequence.plan, sequence.scores
     for start in range(0, len(draws.values), WIDTH):
         if stop[0]:
@@ -253,10 +301,8 @@ def _score(
         amend(plan, trials, draws.amendment, start)
         if not is_finite(plan):
             return _BROKEN
-        cloud, first = largest.cloud[: draws.particles[start // WIDTH]], start * len(trials)
-        particles = Particles(
-            cloud, largest.memories, largest.indices, largest.lanes, largest.rare_paths
-        )
+        particles = some_of(largest, draws.particles[start // WIDTH], largest.cloud.shape[1])
+        first = start * len(trials)
         store(floats(0), particles.lanes, DIFFICULTY)
         if has_noise(plan):
             outcome = _NOISY
@@ -266,7 +312,8 @@ def _score(
                 if not _filter_any(learners, sequence, particles, room, ahead, key, first):
                     return _BROKEN
         else:
-            walk(learners, trials, None, plan, sequence.path)
+            if not learners.reads_values:  # or else planning has walked it
+                walk(learners, trials, None, plan, sequence.path)
             for t in range(len(trials)):
                 score = log_likelihood(trials[t, 0], plan, t, sequence.path[t])
                 store(floats(0) if trials[t, 0].forced else score, scores, t)
@@ -301,15 +348,18 @@ def _filter_any(
     first: int,
 ) -> bool:
     """Says whether the rule gave only numbers."""
-    trials, plan = sequence.trials, sequence.plan
+    trials, plan, leaning = sequence.trials, sequence.plan, False
     if ahead is not None:
-        joint_lookahead.look_ahead(trials, room.steps, plan, ahead)
+        arms = room.slots.arms
+        leaning = particles.rare_paths or joint_lookahead.is_worthwhile(trials, plan, arms)
+        if leaning:
+            joint_lookahead.look_ahead(trials, room.steps, plan, ahead)
     for place, step in enumerate(room.steps):
         t, stream = step.trial, subkey(key, first + place)
         if trials[t, 0].first:
             any_arms.start_block(particles, room, plan, t)
         score = any_arms.choose(
-            particles, room, ahead, trials[t, 0], plan, t, step.draws_all, stream
+            particles, room, ahead, leaning, trials[t, 0], plan, t, step.draws_all, stream
         )
         if place == len(trials) - 1 or trials[place + 1, 0].first:
             score += any_arms.repay(particles)

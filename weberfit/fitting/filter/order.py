@@ -42,6 +42,20 @@ def offer_by_offer(trials: np.ndarray) -> np.ndarray:
 
 
 @brief_kernel
+def most_drawn(trials: np.ndarray, steps: np.ndarray) -> int:
+    """The most arms whose noise any step can draw."""
+    pending, most = np.uint64(0), 0
+    for step in steps:
+        trial = trials[step.trial]
+        drawn, count = pending if step.draws_all else pending & trial.offered_, 0
+        pending = (pending ^ drawn) | (trial.offered_ if trial.feedback else np.uint64(0))
+        while drawn:
+            drawn, count = drawn & (drawn - np.uint64(1)), count + 1
+        most = max(most, count)
+    return most
+
+
+@brief_kernel
 def _number_groups(
     offers: np.ndarray, first: np.ndarray, leaders: np.ndarray, groups: np.ndarray
 ) -> None:

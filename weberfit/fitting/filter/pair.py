@@ -11,6 +11,7 @@ from weberfit.fitting.filter.particles import (
     CREDIT,
     LEAD,
     OWN_SLOTS,
+    PARENT,
     STEEPNESS,
     WEIGHT,
     Particles,
@@ -102,7 +103,7 @@ def filter_trial(
         return floats(0)
     _lean(cloud, transition, message, particles.rare_paths)
     _predict(cloud, policy, side(trial))
-    mass = draw_gaps(particles, policy, _VALUES, key)
+    mass = draw_gaps(particles, policy, range(PARENT, _VALUES), key)
     mass *= _move(cloud, load_symmetric(message, 0, CURVE), side(trial), subkey(key, 2))
     return log_mass(mass)
 

@@ -17,6 +17,7 @@ paths whose errors stay large. On request, particles are credited for their nois
 keeps more of them on such paths. Any credit is repaid, so none adds bias.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,16 @@ from weberfit.runtime.compiled.compiling import inlined
 from weberfit.runtime.compiled.lanes import (
     WIDTH,
     Floats,
+    anywhere,
     floats,
+    floor,
     lane_array,
+    lane_bits,
     load,
+    lowest_bit,
     maximum,
     minimum,
+    shaped,
     store,
     where,
 )
@@ -46,9 +52,10 @@ from weberfit.simulators.models.transitions import (
     with_lapses,
 )
 
-# The slots that every particle begins with. A copy takes those from PARENT on from its parent.
+# The slots that every particle begins with. A copy needs those from PARENT on from its parent.
 (
     _BELL,  # e^(-a²/2)
+    _COPIES,  # that resampling leaves of it
     _QUANTILE,  # of the draw
     _NORMAL,  # the draw, before it is placed in its part
     _MARGIN,  # |x| / tau
@@ -63,7 +70,7 @@ from weberfit.simulators.models.transitions import (
     _AGAINST,  # and where it is against
     _TAIL,  # the mass of the truncated normal that the second is drawn from
     OWN_SLOTS,  # where each filter's own slots begin
-) = range(15)
+) = range(16)
 
 _RESAMPLE_BELOW = 0.85  # the effective share of a lane's particles
 _DEEPEST = 6.0  # tails cut further out than this are sampled here and rescaled
@@ -78,8 +85,8 @@ class Particles(NamedTuple):
     Attributes:
         cloud: float32 (particles, slots, lanes).
         memories: (particles, lanes, cells). There are no cells unless the rule reads the values.
-        indices: uint32 (4, particles + 1), with the rows named below.
-        lanes: float32 (3, lanes), likewise.
+        indices: uint32 (3 + lanes, particles or more), with the rows named below.
+        lanes: float32 (1, lanes), likewise.
         rare_paths: Whether particles with unusually large noise are favoured.
     """
 
@@ -93,16 +100,24 @@ class Particles(NamedTuple):
     def of(cls, count: int, slots: int, cells: int = 0) -> "Particles":
         """Room for about this many, which come in pairs."""
         count += count % 2
-        memories, indices = np.zeros((count, WIDTH, cells)), np.zeros((4, count + 1), np.uint32)
-        return cls(lane_array(count, slots), memories, indices, lane_array(3), False)
+        memories = np.zeros((count, WIDTH, cells))
+        indices = np.zeros((_DONORS + WIDTH, max(count, WIDTH) + 1), np.uint32)
+        return cls(lane_array(count, slots), memories, indices, lane_array(1), False)
 
 
-# Rows of `indices`: where each survivor's copies begin, the particles that get no copy, the
-# parents of the spare copies, and each particle's stratum.
-_BEGINS, _DEAD, _SPARE, _STRATA = range(4)
-# Rows of `lanes`. Wear is the weights' relative variance where a lane is resampled. DIFFICULTY is
-# its sum so far, which is roughly the variance of the log likelihood, times the particles.
-_WEAR, _OFFSET, DIFFICULTY = range(3)
+# Rows of `indices`: each particle's stratum; for each lane, how many particles have spare copies
+# and how many of those are used up; then a row for each lane that lists them.
+_STRATA, _LISTED, _USED, _DONORS = range(4)
+# The row of `lanes`. Wear is the weights' relative variance where a lane is resampled. DIFFICULTY
+# is its sum so far, which is roughly the variance of the log likelihood, times the particles.
+DIFFICULTY = 0
+
+
+@inlined
+def some_of(particles: Particles, count: int, slots: int) -> Particles:
+    """The first so many, for a kernel to which the number of their `slots` is a constant."""
+    cloud = shaped(particles.cloud[:count], (slots,))
+    return Particles(cloud, *particles[1:])
 
 
 @inlined
@@ -121,21 +136,22 @@ def favour(power: Floats, heed: Floats) -> Floats:
 
 
 @inlined
-def draw_gaps(particles: Particles, policy: Policy, inherited: int, key: np.uint64) -> Floats:
+def draw_gaps(
+    particles: Particles, policy: Policy, inherited: Iterable[int], key: np.uint64
+) -> Floats:
     """From each particle's LEAD and STEEPNESS, weigh it by the choice, resample, and draw its Z.
 
-    Copies take the slots before `inherited`. Returns the mass that the weights were divided by;
+    Copies take the `inherited` slots. Returns the mass that the weights were divided by;
     they are left to sum to between 1/2 and 1.
     """
-    cloud, lanes = particles.cloud, particles.lanes
+    cloud = particles.cloud
     _integrate(cloud)
     mass, squares = _reweigh(cloud, policy)
     # Resampling before the move gives each copy its own noise.
-    store(note_wear(particles, squares), lanes, _WEAR)
-    store(uniforms(key, 0), lanes, _OFFSET)
-    for lane in range(WIDTH):
-        if lanes[_WEAR, lane] > 0:
-            _resample(particles, lane, inherited)
+    wear = note_wear(particles, squares)
+    if anywhere(wear > 0):
+        _count_copies(particles, wear, uniforms(key, 0))
+        _replace_the_dead(particles, inherited)
     _draw(cloud, particles.indices[_STRATA], policy, subkey(key, 1))
     return mass
 
@@ -208,32 +224,44 @@ def _reweigh(cloud: np.ndarray, policy: Policy) -> tuple[Floats, Floats]:
 
 
 @inlined
-def _resample(particles: Particles, lane: int, inherited: int) -> None:
-    """Systematic resampling of one lane. Survivors stay put, and spare copies replace the dead."""
-    cloud, indices, memories = particles.cloud, particles.indices, particles.memories
-    count, position = len(cloud), np.float64(particles.lanes[_OFFSET, lane])
-    begin = dead = spare = parent = 0
+def _count_copies(particles: Particles, wear: Floats, position: Floats) -> None:
+    """Systematic resampling of the lanes that have wear."""
+    cloud, indices, count = particles.cloud, particles.indices, len(particles.cloud)
     stride = count * (1 + 1e-5)  # so that rounding leaves no copy to a last particle of weight 0
+    left = floats(count)
+    for lane in range(WIDTH):
+        indices[_LISTED, lane] = indices[_USED, lane] = 0
     for i in range(count):
-        indices[_BEGINS, i] = 0
+        weight = load(cloud, i, WEIGHT)
+        position += weight * stride
+        copies = minimum(floor(position), left) if i < count - 1 else left
+        position, left = position - floor(position), left - copies
+        copies = where(wear > 0, copies, 1)
+        store(copies, cloud, i, _COPIES)
+        store(where(wear > 0, 1 / count, weight), cloud, i, WEIGHT)
     for i in range(count):
-        position += cloud[i, WEIGHT, lane] * stride
-        cloud[i, WEIGHT, lane] = 1 / count
-        end = min(int(position), count) if i < count - 1 else count
-        indices[_BEGINS, np.uint32(begin)] = i + 1
-        indices[_DEAD, np.uint32(dead)] = i
-        dead += end <= begin
-        begin = max(begin, end)
-    for i in range(count):
-        parent = max(parent, int(indices[_BEGINS, i]) - 1)
-        indices[_SPARE, np.uint32(spare)] = parent
-        spare += indices[_BEGINS, i] == 0
-    for i in range(dead):
-        source, target = indices[_SPARE, i], indices[_DEAD, i]
-        for slot in range(np.uint64(PARENT), np.uint64(inherited)):
-            cloud[target, slot, lane] = cloud[source, slot, lane]
-        for cell in range(memories.shape[2]):
-            memories[target, lane, cell] = memories[source, lane, cell]
+        donors = lane_bits(load(cloud, i, _COPIES) > 1)
+        while donors:
+            lane, donors = lowest_bit(donors), donors & (donors - 1)
+            indices[np.uint64(_DONORS) + lane, indices[_LISTED, lane]] = i
+            indices[_LISTED, lane] += 1
+
+
+@inlined
+def _replace_the_dead(particles: Particles, inherited: Iterable[int]) -> None:
+    """Survivors stay put. All lanes of a particle are done at once, while it is in the cache."""
+    cloud, indices, memories = particles.cloud, particles.indices, particles.memories
+    for i in range(np.uint64(0), np.uint64(len(cloud))):
+        dead = lane_bits(load(cloud, i, _COPIES) < 1)
+        while dead:
+            lane, dead = lowest_bit(dead), dead & (dead - 1)
+            donor = indices[np.uint64(_DONORS) + lane, indices[_USED, lane]]
+            indices[_USED, lane] += cloud[donor, _COPIES, lane] < 3
+            cloud[donor, _COPIES, lane] -= np.float32(1)
+            for slot in inherited:
+                cloud[i, np.uint64(slot), lane] = cloud[donor, np.uint64(slot), lane]
+            for cell in range(memories.shape[2]):
+                memories[i, lane, cell] = memories[donor, lane, cell]
 
 
 @inlined

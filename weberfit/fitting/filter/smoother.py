@@ -10,16 +10,17 @@ value's variance grows without bound, and one rare path would swamp any average.
 count no path as further than `_REACH` from the noise-free one. The filter is not affected.
 """
 
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from weberfit.fitting.filter import any_arms
-from weberfit.fitting.filter.any_arms import MEANS, Room
-from weberfit.fitting.filter.joint_lookahead import JointLookAhead, look_ahead
+from weberfit.fitting.filter.joint_lookahead import JointLookAhead, look_ahead, shaped_look_ahead
 from weberfit.fitting.filter.likelihood import Filter, Likelihood
 from weberfit.fitting.filter.order import as_played
-from weberfit.fitting.filter.particles import PARENT, WEIGHT, Particles
+from weberfit.fitting.filter.particles import PARENT, WEIGHT, Particles, some_of
+from weberfit.fitting.filter.room import MEANS, Room, Slots, shaped_room
 from weberfit.runtime.compiled.compiling import inlined, lean_kernel
 from weberfit.runtime.compiled.lanes import (
     WIDTH,
@@ -29,8 +30,10 @@ from weberfit.runtime.compiled.lanes import (
     load,
     maximum,
     minimum,
+    shaped,
     sqrt,
     store,
+    total,
 )
 from weberfit.runtime.compiled.maths import exp
 from weberfit.runtime.compiled.random import normals, subkey
@@ -42,6 +45,7 @@ from weberfit.simulators.models.plans import (
     arm_at,
     empty_plan,
     plan_ahead,
+    plan_fields,
     policy_at,
     set_parameters,
     softmax,
@@ -80,18 +84,6 @@ class _Run(NamedTuple):
     vectors: np.ndarray
 
 
-class _Sums(NamedTuple):
-    """Over draws, of each quantity and its square.
-
-    Attributes:
-        totals: (trials, QUANTITIES, arms, 2).
-        terms: (2, lanes), the mean and variance that are being added.
-    """
-
-    totals: np.ndarray
-    terms: np.ndarray
-
-
 def smooth(
     likelihood: Likelihood,
     values: np.ndarray,
@@ -123,13 +115,15 @@ def smooth(
     values = np.ascontiguousarray(values, float)
 
     def summed(ahead: bool) -> np.ndarray:
-        room = Room.of(trials, as_played(trials, draws_all=True), learners, ahead)
-        cloud = Particles.of(count, *any_arms.particle_shape(room, learners))
-        sums = _Sums(np.zeros((len(trials), len(QUANTITIES), arms, 2)), lane_array(2))
+        room = Room.of(trials, as_played(trials, draws_all=True), learners, ahead, history=True)
+        cloud = Particles.of(count, *room.particle_shape(learners))
+        sums = np.zeros((len(trials), len(QUANTITIES), arms, 2))
         working = cloud, room, room.look_ahead(longest), run
-        if not _smooth(learners, values, trials, edges, *working, next_key(rng), sums):
+        if not _smoother(room.slots)(
+            learners, values, trials, edges, *working, next_key(rng), sums
+        ):
             raise WeberfitError(NOT_FINITE)
-        return sums.totals
+        return sums
 
     totals = summed(ahead=False)
     if particles > 2 and not (only_choices or likelihood.trials["feedback"].all()):
@@ -149,48 +143,57 @@ def _enough(
     return int(np.median(Filter(likelihood, ahead=False).run(some, even, rng).difficulty))
 
 
-@lean_kernel
-def _smooth(
-    learners: Learners,
-    values: np.ndarray,
-    trials: np.ndarray,
-    edges: np.ndarray,
-    particles: Particles,
-    room: Room,
-    ahead: JointLookAhead | None,
-    run: _Run,
-    key: np.uint64,
-    sums: _Sums,
-) -> bool:
-    """Add up over `values`, (draws, parameters), and say whether the rule gave only numbers.
+@cache
+def _smoother(slots: Slots) -> Any:
+    """The kernel, to which `slots` are constants."""
+    arms, kept = slots.arms, _KEPT_ARMS + slots.arms * (2 + slots.reads_values)
 
-    Trials between two `edges` do not depend on the others.
-    """
-    for start in range(0, len(values), WIDTH):
-        set_parameters(learners, values[start:])
-        for number in range(len(edges) - 1):
-            own = trials[edges[number] : edges[number + 1]]
-            own_sums = _Sums(sums.totals[edges[number] :], sums.terms)
-            plan_ahead(learners, own, run.plan, run.exact)
-            walk(learners, own, None, run.plan, run.exact)
-            stream = subkey(key, start * len(edges) + number)
-            if not _forward(learners, own, particles, room, ahead, run, stream, own_sums):
-                return False
-            if len(run.history):
-                _backward(len(own), run, own_sums)
-    return True
+    @lean_kernel
+    def smooth(
+        learners: Learners,
+        values: np.ndarray,
+        trials: np.ndarray,
+        edges: np.ndarray,
+        particles: Particles,
+        room: Room,
+        ahead: JointLookAhead | None,
+        run: _Run,
+        key: np.uint64,
+        sums: np.ndarray,
+    ) -> bool:
+        """Add up over `values`, (draws, parameters), and say whether the rule gave only numbers.
+
+        Trials between two `edges` do not depend on the others. `sums` is (trials, QUANTITIES,
+        arms, 2), of each quantity and its square.
+        """
+        plan, exact = shaped(run.plan, (plan_fields(arms),)), shaped(run.exact, (arms,))
+        run = _Run(plan, exact, shaped(run.history, (kept,)), shaped(run.vectors, (arms,)))
+        cloud = some_of(particles, len(particles.cloud), slots.size)
+        working = cloud, shaped_room(room, slots), shaped_look_ahead(ahead, arms), run
+        for start in range(0, len(values), WIDTH):
+            set_parameters(learners, values[start:])
+            for number in range(len(edges) - 1):
+                own, own_sums = trials[edges[number] : edges[number + 1]], sums[edges[number] :]
+                plan_ahead(learners, own, plan, exact)
+                if not slots.reads_values:  # or else planning has walked it
+                    walk(learners, own, None, plan, exact)
+                stream = subkey(key, start * len(edges) + number)
+                if not _forward(learners, own, *working, stream, own_sums):
+                    return False
+                if len(run.history):
+                    _backward(len(own), run, own_sums)
+        return True
+
+    return smooth
 
 
 @inlined
-def _add(sums: _Sums, t: int, quantity: int, arm: int, mean: Floats, variance: Floats) -> None:
-    store(mean, sums.terms, 0)
-    store(variance, sums.terms, 1)
-    total = squares = 0.0
-    for lane in range(WIDTH):
-        value = np.float64(sums.terms[0, lane])
-        total, squares = total + value, squares + value * value + sums.terms[1, lane]
-    sums.totals[t, quantity, arm, 0] += total
-    sums.totals[t, quantity, arm, 1] += squares
+def _add(sums: np.ndarray, t: int, quantity: int, arm: int, mean: Floats, variance: Floats) -> None:
+    """Lanes are summed about their centre, since float32 squares would blur a small SD."""
+    centre = total(mean) * np.float32(1 / WIDTH)
+    squares = total((mean - centre) * (mean - centre) + variance)
+    sums[t, quantity, arm, 0] += WIDTH * np.float64(centre)
+    sums[t, quantity, arm, 1] += WIDTH * np.float64(centre) ** 2 + squares
 
 
 @inlined
@@ -202,11 +205,11 @@ def _forward(
     ahead: JointLookAhead | None,
     run: _Run,
     key: np.uint64,
-    sums: _Sums,
+    sums: np.ndarray,
 ) -> bool:
     """Filter, keep the history, and add what is known before each choice."""
-    cloud, plan, history, arms = particles.cloud, run.plan, run.history, len(room.pending)
-    reach = floats(_REACH)
+    cloud, plan, history, slots = particles.cloud, run.plan, run.history, room.slots
+    arms, reach = slots.arms, floats(_REACH)
     for t in range(len(trials)):
         for arm in range(arms):  # a rule of the user's may stretch the rewards
             stretch = abs(prediction_error(arm_at(plan, t, arm), START_VALUE))
@@ -225,26 +228,27 @@ def _forward(
             _add(sums, t, _EXACT, arm, exact, floats(0))
             _add(sums, t, _PREDICTED, arm, mean, variance)
             _add(sums, t, _PREDICTED_ERROR, arm, _error(plan, t, arm, mean), variance)
-        if trial.n_offered > 2:
+        if arms > 2 and trial.n_offered > 2:
             _predict_arms(cloud, room, run, trial, t, subkey(key, 2 * t + 1), sums)
-        score = any_arms.choose(particles, room, ahead, trial, plan, t, True, subkey(key, 2 * t))
-        if is_last or not (has_noise or room.leaning):
+        stream = subkey(key, 2 * t)
+        score = any_arms.choose(particles, room, ahead, slots.leans, trial, plan, t, True, stream)
+        if is_last or not (has_noise or slots.leans):
             score += any_arms.repay(particles)
         _add(sums, t, _CHOICE, 0, exp(score), floats(0))
         for i in range(len(cloud) if len(history) else 0):
             for arm in range(arms):
                 value = _within(load(cloud, i, MEANS + arm), load(run.exact, t, arm), reach)
-                noise = _within(load(cloud, i, room.noises + arm), floats(0), reach)
+                noise = _within(load(cloud, i, slots.noises + arm), floats(0), reach)
                 store(value, history, t, i, _KEPT_ARMS + arm)
                 store(noise, history, t, i, _KEPT_ARMS + arms + arm)
-                store(floats(0), cloud, i, room.noises + arm)
+                store(floats(0), cloud, i, slots.noises + arm)
             store(load(cloud, i, PARENT) if has_noise else floats(i), history, t, i, _KEPT_PARENT)
             store(load(cloud, i, WEIGHT) if is_last else floats(0), history, t, i, _KEPT_WEIGHT)
         if not any_arms.learn(particles, room, learners, trials, plan, t):
             return False
-        for i in range(len(cloud) if learners.reads_values and len(history) else 0):
+        for i in range(len(cloud) if slots.reads_values and len(history) else 0):
             for arm in range(arms):
-                error = load(cloud, i, room.targets + arm) - load(history, t, i, _KEPT_ARMS + arm)
+                error = load(cloud, i, slots.targets + arm) - load(history, t, i, _KEPT_ARMS + arm)
                 store(error, history, t, i, _KEPT_ARMS + 2 * arms + arm)
     return True
 
@@ -269,7 +273,7 @@ def _predicted(
     shift = squares = floats(0)
     for i in range(len(cloud)):
         offset = _within(load(cloud, i, MEANS + arm) - exact, floats(0), reach)
-        square = offset * offset + load(cloud, i, room.variances + arm)
+        square = offset * offset + load(cloud, i, room.slots.variances + arm)
         shift += load(cloud, i, WEIGHT) * offset
         squares += load(cloud, i, WEIGHT) * minimum(square, reach * reach)
     return exact + shift, squares - shift * shift
@@ -277,16 +281,23 @@ def _predicted(
 
 @inlined
 def _predict_arms(
-    cloud: np.ndarray, room: Room, run: _Run, trial: np.void, t: int, key: np.uint64, sums: _Sums
+    cloud: np.ndarray,
+    room: Room,
+    run: _Run,
+    trial: np.void,
+    t: int,
+    key: np.uint64,
+    sums: np.ndarray,
 ) -> None:
     """Add each arm's chance of being chosen, from one draw of each particle's pending noise."""
     values, shares, means = run.vectors[0], run.vectors[1], run.vectors[2]
     for i in range(len(cloud)):
         for arm in range(len(values)):
-            sd, z = sqrt(load(cloud, i, room.variances + arm)), normals(key, i * len(values) + arm)
+            sd = sqrt(load(cloud, i, room.slots.variances + arm))
+            z = normals(key, i * len(values) + arm)
             store(load(cloud, i, MEANS + arm) + sd * z, values, arm)
             store(floats(is_offered(trial, arm)), shares, arm)
-        softmax(run.plan, t, values, cloud[i][room.biases : room.drawn], shares)
+        softmax(run.plan, t, values, cloud[i][room.slots.biases : room.slots.drawn], shares)
         for arm in range(len(values)):
             earlier = load(means, arm) if i else floats(0)
             store(earlier + load(cloud, i, WEIGHT) * load(shares, arm), means, arm)
@@ -297,7 +308,7 @@ def _predict_arms(
 
 
 @inlined
-def _backward(length: int, run: _Run, sums: _Sums) -> None:
+def _backward(length: int, run: _Run, sums: np.ndarray) -> None:
     """Add what is known given all choices."""
     history, arms = run.history, run.exact.shape[1]
     for t in range(length - 1, -1, -1):

@@ -46,7 +46,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, kind.vector)
 
 
-_I32 = ir.IntType(32)
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLOATS = _Lanes(types.float32, ir.FloatType())
 _WORDS = _Lanes(types.uint32, _I32)
 _MASK = _Lanes(types.boolean, ir.IntType(1))
@@ -104,7 +104,7 @@ def _extreme(symbol: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
 
 
-def _unary(function: Any, given: _Lanes, result: Any, emit: Callable[..., Any]) -> None:
+def _unary(function: Any, given: Any, result: Any, emit: Callable[..., Any]) -> None:
     _declare(function, lambda *args: result if args == (given,) else None)
     lower_builtin(function, given)(lambda context, builder, _, values: emit(builder, *values))
 
@@ -127,8 +127,11 @@ where = _kernel_only("where(mask, a, b): a in the lanes where the mask holds, el
 minimum = _kernel_only("minimum(a, b), lane by lane; b where either is NaN.")
 maximum = _kernel_only("maximum(a, b), lane by lane; b where either is NaN.")
 sqrt = _kernel_only("sqrt(floats), lane by lane.")
+floor = _kernel_only("floor(floats), lane by lane.")
 total = _kernel_only("total(floats): the sum over the lanes.")
 anywhere = _kernel_only("anywhere(mask): whether it holds in any lane.")
+lane_bits = _kernel_only("lane_bits(mask): an integer with a bit for each lane where it holds.")
+lowest_bit = _kernel_only("lowest_bit(integer): the place of the lowest that is set.")
 to_floats = _kernel_only("to_floats(words): their values, read as signed integers.")
 bits_of = _kernel_only("bits_of(floats): the same bits as words.")
 from_bits = _kernel_only("from_bits(words): the same bits as floats.")
@@ -154,6 +157,9 @@ _unary(operator.neg, _FLOATS, _FLOATS, lambda b, x: b.fneg(x))
 _unary(operator.invert, _MASK, _MASK, lambda b, x: b.not_(x))
 _unary(abs, _FLOATS, _FLOATS, lambda b, x: _intrinsic(b, f"llvm.fabs.v{WIDTH}f32", x.type, x))
 _unary(sqrt, _FLOATS, _FLOATS, lambda b, x: _intrinsic(b, f"llvm.sqrt.v{WIDTH}f32", x.type, x))
+_unary(floor, _FLOATS, _FLOATS, lambda b, x: _intrinsic(b, f"llvm.floor.v{WIDTH}f32", x.type, x))
+_unary(lane_bits, _MASK, types.int64, lambda b, x: b.zext(b.bitcast(x, ir.IntType(WIDTH)), _I64))
+_unary(lowest_bit, types.int64, types.uint64, lambda b, x: b.cttz(x, ir.IntType(1)(1)))
 _unary(to_floats, _WORDS, _FLOATS, lambda b, x: b.sitofp(x, _FLOATS.vector))
 _unary(bits_of, _FLOATS, _WORDS, lambda b, x: b.bitcast(x, _WORDS.vector))
 _unary(from_bits, _WORDS, _FLOATS, lambda b, x: b.bitcast(x, _FLOATS.vector))
@@ -231,6 +237,28 @@ def _lower_polynomial(context: Any, builder: Any, signature: Any, values: Any) -
     for term in reversed(lower_terms):
         result = builder.fadd(builder.fmul(result, values[0], flags=_FUSE), term, flags=_FUSE)
     return result
+
+
+@intrinsic
+def shaped(typing_context: Any, array: Any, inner: Any) -> Any:
+    """In a kernel, a `lane_array` again, given the sizes that its last axes before the lanes have.
+
+    Where those are constants, loops over them are unrolled and indices cost nothing.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view, size = context.make_array(array)(context, builder, values[0]), context.get_constant
+        pairs = zip(cgutils.unpack_tuple(builder, values[1]), inner, strict=True)
+        known = [*(context.cast(builder, *pair, types.intp) for pair in pairs)]
+        shape = cgutils.unpack_tuple(builder, view.shape)[: -len(known) - 1]
+        shape += [*known, size(types.intp, WIDTH)]
+        strides = [size(types.intp, 4)]
+        for length in shape[:0:-1]:
+            strides.insert(0, builder.mul(length, strides[0]))
+        view.shape, view.strides = (cgutils.pack_array(builder, own) for own in (shape, strides))
+        return view._getvalue()
+
+    return array(array, inner), lower
 
 
 @intrinsic

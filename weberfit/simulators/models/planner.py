@@ -157,7 +157,7 @@ def compile_planner(rule: Callable[..., Any], shapes: Shapes) -> Any:
                 several = many and (idle or trial.n_offered > 2)
                 memory, guarded = (copy[0], cells) if several else (records[lane], 0)
                 for cell in range(guarded):
-                    before[cell] = memories[lane, cell]
+                    before[cell] = working[cell] = memories[lane, cell]
                 for other in range(arms if several else 1):
                     if several:
                         offered = is_offered(trial, other)
@@ -167,12 +167,10 @@ def compile_planner(rule: Callable[..., Any], shapes: Shapes) -> Any:
                         question.complete = trial.complete and offered
                         seen = shown[trial.row_, other] if question.complete else np.nan
                         question.other_reward = seen
-                    for cell in range(guarded):
-                        working[cell] = before[cell]
                     answer(ask(p, memory, question, held), question, plan, t, lane, memories)
                     for cell in range(guarded):
                         if working[cell] != before[cell]:
-                            memories[lane, cell] = working[cell]
+                            memories[lane, cell], working[cell] = working[cell], before[cell]
 
     try:
         return callback(planner, _PLANNER, rule.__module__, f"{rule.__qualname__} {shapes}")

@@ -93,6 +93,7 @@ NO_AMENDMENT = Amendment(
 )
 
 
+@inlined
 def plan_fields(arms: int) -> int:
     """How many fields a plan has for each trial."""
     return _FIRST_ARM + arms * _ARM_FIELDS
