@@ -59,10 +59,8 @@ def behaviour(
     """
     people, conditions, members = zip(*groups, strict=True)
     group = np.empty(len(arrays.choice), np.intp)
-    for number, rows in enumerate(members):
-        group[rows] = number
-
-    starts = np.flatnonzero(arrays.first)
+    sizes, starts = [len(rows) for rows in members], np.flatnonzero(arrays.first)
+    group[np.concatenate(members)] = np.arange(len(groups)).repeat(sizes)
 
     def total(values: np.ndarray) -> np.ndarray:
         kind = np.int32 if values.dtype == bool else float
@@ -97,7 +95,8 @@ def behaviour(
     )
     if not unrecorded.all():
         # Among many arms, one lucky stay would else count as many good choices.
-        draw = changes(choice) | ~follows | (offered.shape[1] == 2 or offered.sum(axis=1) <= 2)
+        many = offered.shape[1] > 2
+        draw = changes(choice) | ~follows | (offered.sum(axis=1) <= 2) if many else None
         earning = _upper_tail(chance.earning(np.where(known, excess, 0), draw, group))
         chance_p = np.where(unrecorded, chance_p, np.minimum(2 * np.minimum(earning, chance_p), 1))
     arms_taken = sum(total(free & (choice == arm)) > 0 for arm in range(offered.shape[1]))
@@ -106,7 +105,7 @@ def behaviour(
     figures = pd.DataFrame(
         {
             "participant": list(people),
-            "n_trials": [len(rows) for rows in members],
+            "n_trials": sizes,
             "n_blocks": total(arrays.first).astype(int),
             "n_missed": total(choice < 0).astype(int),
             "n_forced": total(arrays.forced).astype(int),
@@ -154,10 +153,14 @@ def rate_terms(
     stayed = choice == arrays.choice.take(previous, -1)
     last_reward = arrays.reward.take(previous, -1)
 
-    paying, offered = np.ascontiguousarray(rewards.T), np.ascontiguousarray(arrays.offered.T)
-    most = np.where(offered, paying, -np.inf).max(axis=0)
-    least = np.where(offered, paying, np.inf).min(axis=0)
-    usual = np.where(offered, paying, 0).sum(axis=0) / offered.sum(axis=0, dtype=np.int8)
+    paying, offered = np.ascontiguousarray(rewards.T), arrays.offered.T
+    if offered.all():
+        most, least, usual = paying.max(axis=0), paying.min(axis=0), paying.mean(axis=0)
+    else:
+        offered = np.ascontiguousarray(offered)
+        most = np.where(offered, paying, -np.inf).max(axis=0)
+        least = np.where(offered, paying, np.inf).min(axis=0)
+        usual = np.where(offered, paying, 0).sum(axis=0) / offered.sum(axis=0, dtype=np.int8)
     paid = rewards.take(np.arange(0, rewards.size, rewards.shape[1]) + choice)
     known = free & ~np.isnan(most)
     return {
@@ -197,6 +200,8 @@ def _recorded_rewards(table: pd.DataFrame, arrays: Played) -> np.ndarray:
 
 def _previous(arrays: Played) -> tuple[np.ndarray, np.ndarray]:
     """The row of the block's last trial with the same offer, and whether there is one."""
+    if arrays.offered.all():
+        return np.arange(-1, len(arrays.first) - 1), ~arrays.first
     order, starts = by_offer(arrays)
     previous, follows = np.empty_like(order), np.empty_like(starts)
     previous[order], follows[order] = np.roll(order, 1), ~starts
@@ -212,4 +217,4 @@ def _is_favourite(arrays: Played, group: np.ndarray, free: np.ndarray) -> np.nda
 
 
 def _upper_tail(z: np.ndarray) -> np.ndarray:
-    return np.array([math.erfc(value / math.sqrt(2)) / 2 for value in np.nan_to_num(z)])
+    return np.array([*map(math.erfc, (np.nan_to_num(z) / math.sqrt(2)).tolist())]) / 2

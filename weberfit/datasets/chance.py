@@ -5,10 +5,14 @@ import numpy as np
 from weberfit.datasets.cells import combine
 
 
-def earning(excess: np.ndarray, draw: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """Whether rewards exceed the mean of those on offer. `draw` is true where a new one starts."""
-    starts, groups = np.flatnonzero(draw), group.max() + 1
-    gain, owner = np.add.reduceat(excess, starts), group[starts]
+def earning(excess: np.ndarray, draw: np.ndarray | None, group: np.ndarray) -> np.ndarray:
+    """Whether rewards exceed the mean of those on offer.
+
+    `draw` is true where a new one starts; with None, each choice is one.
+    """
+    gain, owner, groups = excess, group, group.max() + 1
+    if draw is not None:
+        gain, owner = np.add.reduceat(excess, np.flatnonzero(draw)), group[draw]
     return ratio(np.bincount(owner, gain, groups), np.sqrt(np.bincount(owner, gain**2, groups)))
 
 

@@ -11,6 +11,10 @@ all noise is then drawn at once.
 With sd the pending SDs, the noise is sd * e. Leaning towards a message makes e normal with the
 precision L L' and the mean inv(L') y, so it is drawn as inv(L') (y + n) with a standard
 normal n. The gap depends on n along one unit vector w, where the guided Z takes its place.
+
+Before a transfer phase the message's hold is so firm that its errors would give the estimates heavy
+tails. So a share of the particles stray: they draw e without leaning. Each is credited by the
+mixture of both laws, which bounds what it can gain when its credit is repaid.
 """
 
 import numpy as np
@@ -19,7 +23,9 @@ from weberfit.fitting.filter.joint_lookahead import (
     BEFORE_TRANSFER,
     CENTRE,
     FAVOUR,
+    LEANS,
     SLOPE,
+    STRAYING,
     USUAL_NOISE,
     JointLookAhead,
 )
@@ -41,6 +47,7 @@ from weberfit.fitting.filter.particles import (
     note_wear,
 )
 from weberfit.fitting.filter.room import (
+    DRAWS,
     LIFTS,
     MEANS,
     NOISES,
@@ -59,6 +66,7 @@ from weberfit.runtime.compiled.lanes import (
     Floats,
     anywhere,
     floats,
+    floor,
     load,
     maximum,
     minimum,
@@ -66,8 +74,8 @@ from weberfit.runtime.compiled.lanes import (
     store,
     where,
 )
-from weberfit.runtime.compiled.maths import exp
-from weberfit.runtime.compiled.random import normals, subkey
+from weberfit.runtime.compiled.maths import exp, log
+from weberfit.runtime.compiled.random import normals, subkey, uniforms
 from weberfit.simulators.models.plans import (
     Learners,
     arm_at,
@@ -82,7 +90,8 @@ from weberfit.simulators.models.rules import Arm, is_offered
 from weberfit.simulators.models.transitions import Policy, is_updated, learning_rate, next_value
 
 # Before a transfer phase, a message must have a far stronger hold than `lookahead` gives it.
-_MOST_TRANSFER_CREDIT, _MOST_TRANSFER_LEANING, _TRANSFER_USUAL = 25.0, 1e5, 2.0
+_MOST_TRANSFER_CREDIT, _MOST_TRANSFER_LEANING = 25.0, 1e5
+_TRANSFER_USUAL, _TRANSFER_FAVOUR = 6.0, 0.5
 _HOPELESS = -1e4  # a floor on a choice's log probability
 
 
@@ -109,14 +118,13 @@ def choose(
     particles: Particles,
     room: Room,
     ahead: JointLookAhead | None,
-    leaning: bool,
     trial: np.void,
     plan: np.ndarray,
     t: int,
     draws_all: bool,
     key: np.uint64,
 ) -> Floats:
-    """Bring the cloud to the values held at choice t, `leaning` towards its message or not.
+    """Bring the cloud to the values held at choice t.
 
     Returns that choice's log probability, but for what `repay` adds to it.
     """
@@ -133,12 +141,14 @@ def choose(
         return floats(0)
 
     count = min(count, slots.most_drawn)  # as it is already; this bounds the loops over it
-    policy, leaning = policy_at(plan, t, trial["n_offered"]), leaning and slots.leans
+    policy, leaning, straying = policy_at(plan, t, trial["n_offered"]), False, floats(0)
     if not is_free:  # as if it were a lapse that could only go one way
         policy = Policy(policy.tau, policy.bias, floats(1), floats(1))
     for arm in range(slots.arms):
         store(arm_at(plan, t, arm).bias * policy.tau, room.vectors, LIFTS, arm)
-    if ahead is not None and leaning:
+    if ahead is not None and ahead.numbers[t, LEANS, 0] > 0:
+        leaning, straying = True, load(ahead.numbers, t, STRAYING)
+        _pick_strays(cloud, room, straying, subkey(key, 3))
         score = _lean(particles, room, ahead, count, t)
         _aim(cloud, room, count, trial, policy.tau, True)
     else:
@@ -148,9 +158,9 @@ def choose(
         particles, policy, room.inherited[: _list_inherited(room, count, leaning)], key
     )
     if leaning:
-        _move(cloud, room, count, subkey(key, 2), True)
+        _move(cloud, room, count, subkey(key, 2), True, straying)
     else:
-        _move(cloud, room, count, subkey(key, 2), False)
+        _move(cloud, room, count, subkey(key, 2), False, straying)
     if is_free and slots.arms > 2 and trial["n_offered"] > 2:
         _weigh_the_rest(cloud, room, trial, policy.tau)
     left = floats(0)
@@ -258,14 +268,25 @@ def _stay(cloud: np.ndarray, room: Room, count: int) -> Floats:
 
 
 @inlined
+def _pick_strays(cloud: np.ndarray, room: Room, share: Floats, key: np.uint64) -> None:
+    """At even intervals, from a random start."""
+    position = uniforms(key, 0)
+    for i in range(len(cloud)):
+        position += share
+        store(floor(position), cloud, i, room.slots.drawn)
+        position -= floor(position)
+
+
+@inlined
 def _lean(particles: Particles, room: Room, ahead: JointLookAhead, count: int, t: int) -> Floats:
     """Multiply each particle's normal law of its noise by the message, and change its credit."""
     cloud, slots, numbers, usual_height = particles.cloud, room.slots, ahead.numbers, floats(0)
     usual, firm = maximum(load(numbers, t, USUAL_NOISE), 1e-12), numbers[t, BEFORE_TRANSFER, 0] > 0
     most_credit, most_leaning = MOST_CREDIT, MOST_LEANING
+    power = load(numbers, t, FAVOUR) if particles.rare_paths else floats(0)
     if firm:
         most_credit, most_leaning = _MOST_TRANSFER_CREDIT, _MOST_TRANSFER_LEANING
-        usual *= _TRANSFER_USUAL
+        usual, power = usual * _TRANSFER_USUAL, power + _TRANSFER_FAVOUR
     for i in range(len(cloud)):
         variance = floats(0)
         for arm in range(slots.arms):
@@ -285,8 +306,8 @@ def _lean(particles: Particles, room: Room, ahead: JointLookAhead, count: int, t
         height, heed = load(cloud, i, slots.heights), load(cloud, i, slots.heights + 1)
         credit = minimum(maximum(height - usual_height, -most_credit), most_credit)
         credit *= sqrt(heed) if firm else heed
-        if particles.rare_paths:
-            credit += favour(load(numbers, t, FAVOUR), heed)
+        if firm or particles.rare_paths:
+            credit += favour(power, heed)
         store(load(cloud, i, CREDIT) - credit, cloud, i, CREDIT)
         store(credit, cloud, i, slots.heights)
     top = _settle(cloud)
@@ -382,10 +403,12 @@ def _aim(
             w = load(cloud, i, slots.variances + arm)
             w = w if arm == choice else where(abs(rival - arm) < 0.5, -w, 0)
             if leaning:
+                plain, strays = w, load(cloud, i, slots.drawn) > 0
                 for j in range(row):
-                    w -= load(cloud, i, at + L + j) * load(cloud, i, slots.drawn + place(j, True))
-                w *= load(cloud, i, at + L + row)
-                lead += w * load(cloud, i, at + Y)
+                    above = slots.drawn + place(j, True)
+                    w -= load(cloud, i, at + L + j) * load(cloud, i, above + W)
+                w = where(strays, plain, w * load(cloud, i, at + L + row))
+                lead += where(strays, 0, w * load(cloud, i, at + Y))
             store(w, cloud, i, at + W)
             variance += w * w
         spread = sqrt(maximum(variance, 1e-20))
@@ -400,13 +423,23 @@ def _aim(
 
 
 @inlined
-def _move(cloud: np.ndarray, room: Room, count: int, key: np.uint64, leaning: bool) -> None:
-    """Add the noise to the means. Particles come in mirrored pairs, but for their Z."""
+def _move(
+    cloud: np.ndarray, room: Room, count: int, key: np.uint64, leaning: bool, straying: Floats
+) -> None:
+    """Add the noise to the means. Particles come in mirrored pairs, but for their Z.
+
+    Every second pair takes the normal numbers of the last, each for another arm.
+    """
     slots, vectors = room.slots, room.vectors
     for i in range(len(cloud)):
-        along, credit = load(cloud, i, Z), load(cloud, i, CREDIT)
+        along, credit, volume = load(cloud, i, Z), floats(0), floats(1)
+        if not i % (4 if count > 2 else 2):
+            for row in range(count):
+                store(normals(key, i * count + row), vectors, DRAWS, row)
         for row in range(count):
-            n = -load(vectors, NORMALS, row) if i & 1 else normals(key, i * count + row)
+            turned = row + 1 if row + 1 < count else 0
+            n = load(vectors, DRAWS, turned if i & 2 else row)
+            n = -n if i & 1 else n
             store(n, vectors, NORMALS, row)
             along -= n * load(cloud, i, slots.drawn + place(row, leaning) + W)
         for row in range(slots.most_drawn - 1, -1, -1):
@@ -415,19 +448,31 @@ def _move(cloud: np.ndarray, room: Room, count: int, key: np.uint64, leaning: bo
             at, arm = slots.drawn + place(row, leaning), room.fresh[row]
             e = n = load(vectors, NORMALS, row) + along * load(cloud, i, at + W)
             if leaning:
-                e += load(cloud, i, at + Y)
+                rest, inverse = load(cloud, i, at + Y), load(cloud, i, at + L + row)
                 for j in range(row + 1, count):
                     below = slots.drawn + place(j, True)
-                    e -= load(cloud, i, below + L + row) * load(vectors, NOISES, j)
-                e *= load(cloud, i, at + L + row)
+                    rest -= load(cloud, i, below + L + row) * load(vectors, NOISES, j)
+                strays = load(cloud, i, slots.drawn) > 0
+                e, n = where(strays, e, (n + rest) * inverse), where(strays, e / inverse - rest, n)
                 store(e, vectors, NOISES, row)
-                credit += 0.5 * (e * e - n * n)
+                credit, volume = credit + 0.5 * (e * e - n * n), volume * inverse
             noise = e * load(cloud, i, slots.variances + arm)
             store(load(cloud, i, MEANS + arm) + noise, cloud, i, MEANS + arm)
             store(floats(0), cloud, i, slots.variances + arm)
             if slots.targets > slots.noises:
                 store(noise, cloud, i, slots.noises + arm)
-        store(credit, cloud, i, CREDIT)
+        if leaning:
+            if anywhere(straying > 0):
+                credit = _mixed(credit, volume, straying)
+            store(load(cloud, i, CREDIT) + credit, cloud, i, CREDIT)
+
+
+@inlined
+def _mixed(credit: Floats, volume: Floats, straying: Floats) -> Floats:
+    """The credit for a draw from both laws, given that of the leaning one and its `volume`."""
+    bounded = minimum(credit, 60)  # so that it cannot overflow
+    mixed = log((1 - straying) * exp(bounded) + straying * volume) + (credit - bounded)
+    return where(straying > 0, mixed, credit)
 
 
 @inlined

@@ -5,7 +5,8 @@ among several arms counts as one between the chosen arm and a blend of its rival
 
 The message matters most before a transfer phase, whose many choices are all scored against values
 that no longer move. Without it, hardly any particle would arrive with values that fit them.
-So up to there it is trusted far more than `trust_in` allows.
+So up to there it is trusted far more than `trust_in` allows, and worked out twice: the second time
+with the choices' own messages from the first, and with the Weber noise of the values that it found.
 """
 
 from typing import NamedTuple
@@ -24,7 +25,6 @@ from weberfit.fitting.filter.lookahead import (
 )
 from weberfit.runtime.compiled.compiling import inlined
 from weberfit.runtime.compiled.lanes import (
-    WIDTH,
     Floats,
     anywhere,
     floats,
@@ -39,7 +39,7 @@ from weberfit.runtime.compiled.lanes import (
     where,
 )
 from weberfit.runtime.compiled.maths import exp, log
-from weberfit.runtime.compiled.matrices import Pair, entrywise
+from weberfit.runtime.compiled.matrices import Pair, entrywise, scaled
 from weberfit.simulators.models.plans import appeal, arm_at, carry_at, policy_at, start_at
 from weberfit.simulators.models.rules import is_offered
 from weberfit.simulators.models.transitions import Policy
@@ -47,17 +47,22 @@ from weberfit.simulators.models.transitions import Policy
 # Rows of `vectors`: the message, and what the forward sweep leaves. A trial's `_NOISE` is what is
 # added before its choice; `_KEPT` and `_NOISE_SLOPE` belong to the update after it.
 CENTRE, SLOPE, _PREDICTED, _FILTERED, _DIRECTION, _NOISE, _KEPT, _NOISE_SLOPE = range(8)
-# Rows of `numbers`. BEFORE_TRANSFER is 1 if the message speaks of a choice without feedback.
-USUAL_NOISE, FAVOUR, BEFORE_TRANSFER, _GAP = range(4)
+# Rows of `numbers`. LEANS is 1 if the message is to be used, and BEFORE_TRANSFER if it speaks of a
+# choice without feedback. STRAYING is the share of particles that ignore it. The rest is about the
+# choice's gap; the slope of its own message is that at a gap of 0.
+LEANS, BEFORE_TRANSFER, STRAYING, USUAL_NOISE, FAVOUR, _GAP, _OWN_SLOPE, _OWN_CURVE = range(8)
 # Rows of `running`. `_PULL` and `_BEND` are the message's slope and curve in pending noise.
 _MEAN, _PENDING, _LINK, _SLOPE, _SHIFT, _PULL, _BEND = range(7)
 _COVARIANCE, _CURVE, _SYSTEM = range(3)  # of `matrices`
 
 # These gave the least variance on real people with a transfer phase: factors on the trust in the
-# slope and curve; the most variance of a value that counts towards its Weber noise,
-# since choices keep a learner from diverging; and the trust in that noise's slope.
-_TRANSFER_TRUST, _MOST_VARIANCE, _NOISE_SLOPE_TRUST = (0.9, 1.1), 0.12, 0.6
-_LEAST_TRUST = 0.15
+# slope and curve; the share of a value's variance that counts towards its Weber noise, since most
+# paths are calmer than their mean square; and the trust in that noise's slope.
+_TRANSFER_TRUST, _TYPICAL_VARIANCE, _NOISE_SLOPE_TRUST = (1.0, 0.85), 0.5, 0.6
+# Likewise: the most that stray, the `feedback_of` that calls for it, and the squared pull of a
+# message, in SDs of the noise, at which none could keep up with the others.
+_MOST_STRAYING, _WILD_FEEDBACK, _MOST_PULL = 0.2, 0.5, 3.0
+_LEAST_TRUST = 0.15  # with less, a message saves fewer particles than it costs
 
 
 class JointLookAhead(NamedTuple):
@@ -67,7 +72,7 @@ class JointLookAhead(NamedTuple):
         vectors: (trials, 8, arms).
         curves: (trials, arms, arms), the messages'.
         covariances: (trials, arms, arms), of the values before each choice.
-        numbers: (trials, 4).
+        numbers: (trials, 8).
         running: (7, arms).
         matrices: (3, arms, arms).
     """
@@ -86,7 +91,7 @@ class JointLookAhead(NamedTuple):
             vectors=lane_array(trials, 8, arms),
             curves=lane_array(trials, arms, arms),
             covariances=lane_array(trials, arms, arms),
-            numbers=lane_array(trials, 4),
+            numbers=lane_array(trials, 8),
             running=lane_array(7, arms),
             matrices=lane_array(3, arms, arms),
         )
@@ -106,39 +111,48 @@ def shaped_look_ahead(ahead: JointLookAhead | None, arms: int) -> JointLookAhead
         shaped(ahead.vectors, (8, arms)),
         shaped(ahead.curves, (arms, arms)),
         shaped(ahead.covariances, (arms, arms)),
-        shaped(ahead.numbers, (4,)),
+        shaped(ahead.numbers, (8,)),
         shaped(ahead.running, (arms,)),
         shaped(ahead.matrices, (arms, arms)),
     )
 
 
 @inlined
-def is_worthwhile(trials: np.ndarray, plan: np.ndarray, arms: int) -> bool:
-    """Whether the messages would be trusted enough to pay for their use."""
-    trust = floats(0)
+def look_ahead(
+    trials: np.ndarray, steps: np.ndarray, plan: np.ndarray, ahead: JointLookAhead, always: bool
+) -> None:
+    """Write each trial's message, for a filter that takes these `steps`.
+
+    Unless it is `always` wanted, a message is used only where it pays.
+    """
+    always, transfer = always or _is_trusted(trials, plan, ahead.running.shape[1]), False
     for t in range(len(trials)):
-        if not trials[t, 0].feedback and _is_free(trials[t, 0]):
-            return True
-        feedback = floats(0)
-        for a in range(arms):
-            moving = arm_at(plan, t, a)
-            feedback = maximum(feedback_of(moving, 1 - moving.rate), feedback)
-        trust += trust_in(feedback, policy_at(plan, t).lapse)[0]
-    return total(trust) > _LEAST_TRUST * WIDTH * len(trials)
+        transfer |= _is_free(trials[t, 0]) and not trials[t, 0].feedback
+    for sweep in range(2 if transfer else int(always)):
+        _forwards(trials, steps, plan, ahead, sweep > 0)
+        _backwards(trials, steps, plan, ahead)
+    for t in range(len(trials)):
+        leans = always or (transfer and ahead.numbers[t, BEFORE_TRANSFER, 0] > 0)
+        store(floats(leans), ahead.numbers, t, LEANS)
 
 
 @inlined
-def look_ahead(
-    trials: np.ndarray, steps: np.ndarray, plan: np.ndarray, ahead: JointLookAhead
-) -> None:
-    """Write each trial's message, for a filter that takes these `steps`."""
-    _forwards(trials, steps, plan, ahead)
-    _backwards(trials, steps, plan, ahead)
+def _is_trusted(trials: np.ndarray, plan: np.ndarray, arms: int) -> bool:
+    """On average, over the lanes and the updates."""
+    surplus = floats(0)
+    for t in range(len(trials)):
+        if trials[t, 0].feedback:
+            feedback = floats(0)
+            for a in range(arms):
+                moving = arm_at(plan, t, a)
+                feedback = maximum(feedback_of(moving, 1 - moving.rate), feedback)
+            surplus += trust_in(feedback, policy_at(plan, t).lapse)[0] - _LEAST_TRUST
+    return total(surplus) > 0
 
 
 @inlined
 def _forwards(
-    trials: np.ndarray, steps: np.ndarray, plan: np.ndarray, ahead: JointLookAhead
+    trials: np.ndarray, steps: np.ndarray, plan: np.ndarray, ahead: JointLookAhead, again: bool
 ) -> None:
     mean, pending = ahead.running[_MEAN], ahead.running[_PENDING]
     covariance, link, arms = ahead.matrices[_COVARIANCE], ahead.running[_LINK], len(mean)
@@ -160,15 +174,22 @@ def _forwards(
             gap = _blend_rivals(trial, plan, t, ahead)
             store(gap, ahead.numbers, t, _GAP)
             _multiply(covariance, own[_DIRECTION], link)
-            slope, curve = choice_slopes(
-                gap, _dot(own[_DIRECTION], link), _unbiased(trial, plan, t), 1.0
-            )
+            variance = maximum(_dot(own[_DIRECTION], link), 0)
+            if again:
+                curve = load(ahead.numbers, t, _OWN_CURVE)
+                slope = load(ahead.numbers, t, _OWN_SLOPE) - curve * gap
+                slope, curve = scaled((slope, curve), 1 / (1 + curve * variance))
+            else:
+                slope, curve = choice_slopes(gap, variance, _unbiased(trial, plan, t), 1.0)
             _add_scaled(link, slope, mean)
             _add_square(link, -curve, covariance)
         for a in range(arms):
             store(load(mean, a), own, _FILTERED, a)
-            variance = minimum(maximum(load(covariance, a, a), 0), _MOST_VARIANCE)
-            moved, kept, noise, slope = linearised(arm_at(plan, t, a), load(mean, a), variance)
+            moving = arm_at(plan, t, a)
+            variance = _TYPICAL_VARIANCE * maximum(load(covariance, a, a), 0)
+            moved, kept, noise, slope = linearised(moving, load(mean, a), variance)
+            if again:
+                noise = linearised(moving, load(own, CENTRE, a), variance)[2]
             store(moved, mean, a)
             store(kept * kept * load(pending, a) + noise, pending, a)
             store(kept, own, _KEPT, a)
@@ -245,6 +266,8 @@ def _backwards(
                 gap, moved, variance, _unbiased(trial, plan, t), 1.0
             )
             _add_scaled(link, pull, shift)
+            store(own_slope + own_curve * gap, ahead.numbers, t, _OWN_SLOPE)
+            store(own_curve, ahead.numbers, t, _OWN_CURVE)
         feedback, last = floats(0), steps[max(place - 1, 0)].trial  # whose noise is drawn now
         for a in range(len(slope)):
             kept = load(ahead.vectors, last, _KEPT, a)
@@ -254,6 +277,7 @@ def _backwards(
         store(floats(before_transfer), ahead.numbers, t, BEFORE_TRANSFER)
         trust = trust_in(floats(0) if before_transfer else feedback, policy_at(plan, t).lapse)
         _write(entrywise(trust, _TRANSFER_TRUST) if before_transfer else trust, t, ahead)
+        store(_straying(own, feedback) * floats(before_transfer), ahead.numbers, t, STRAYING)
         if _is_free(trial):
             before_transfer |= not trial.feedback
             _add_scaled(own[_DIRECTION], own_slope, slope)
@@ -331,6 +355,16 @@ def _write(trust: Pair, t: int, ahead: JointLookAhead) -> None:
             store(where(sound, load(own, row, a), 0), own, row, a)
         for b in range(len(curve)):
             store(where(sound, trust[1] * load(curve, a, b), 0), ahead.curves, t, a, b)
+
+
+@inlined
+def _straying(own: np.ndarray, feedback: Floats) -> Floats:
+    """Strays find the far values that much Weber noise allows, and a normal message rules out."""
+    pull = floats(0)
+    for a in range(own.shape[1]):
+        pull += load(own, _NOISE, a) * load(own, SLOPE, a) * load(own, SLOPE, a)
+    wild = minimum(feedback * (1 / _WILD_FEEDBACK), 1)
+    return _MOST_STRAYING * wild * maximum(1 - pull * (1 / _MOST_PULL), 0)
 
 
 @inlined

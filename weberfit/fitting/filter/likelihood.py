@@ -348,18 +348,15 @@ def _filter_any(
     first: int,
 ) -> bool:
     """Says whether the rule gave only numbers."""
-    trials, plan, leaning = sequence.trials, sequence.plan, False
+    trials, plan = sequence.trials, sequence.plan
     if ahead is not None:
-        arms = room.slots.arms
-        leaning = particles.rare_paths or joint_lookahead.is_worthwhile(trials, plan, arms)
-        if leaning:
-            joint_lookahead.look_ahead(trials, room.steps, plan, ahead)
+        joint_lookahead.look_ahead(trials, room.steps, plan, ahead, particles.rare_paths)
     for place, step in enumerate(room.steps):
         t, stream = step.trial, subkey(key, first + place)
         if trials[t, 0].first:
             any_arms.start_block(particles, room, plan, t)
         score = any_arms.choose(
-            particles, room, ahead, leaning, trials[t, 0], plan, t, step.draws_all, stream
+            particles, room, ahead, trials[t, 0], plan, t, step.draws_all, stream
         )
         if place == len(trials) - 1 or trials[place + 1, 0].first:
             score += any_arms.repay(particles)

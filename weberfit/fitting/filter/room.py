@@ -14,7 +14,7 @@ from weberfit.simulators.models.plans import Learners, empty_plan, plan_fields
 RIVAL = OWN_SLOTS  # the best other arm on offer
 MEANS = RIVAL + 1  # one slot for each arm; `Slots` says where the others are
 W, Y, L = range(3)  # within the slots of one drawn arm; L's diagonal is kept inverted
-LIFTS, OFFSETS, SLOPES, NORMALS, NOISES, _VECTORS = range(6)  # rows of `Room.vectors`
+LIFTS, OFFSETS, SLOPES, DRAWS, NORMALS, NOISES, _VECTORS = range(7)  # rows of `Room.vectors`
 
 _MOST_LEANING_ARMS, _MOST_LOOK_AHEAD_BYTES = 8, 2**28
 
@@ -28,7 +28,8 @@ class Slots(NamedTuple):
         reads_values: As in `Learners`.
         variances: The first slot of the arms' pending variances, or SDs while they are drawn.
         biases: Of their biases, which only a rule that reads the values needs.
-        drawn: Of the arms whose noise is being drawn, one after another.
+        drawn: Of the arms whose noise is being drawn, one after another. Where the filter leans,
+            they follow a slot that is 1 if the particle strays.
         noises: Of the noise that each arm was last given. Copies do not inherit from here on.
         targets: Of the targets of their last updates.
         heights: The slot of the message's height, and after it that of the particle's heed.
@@ -57,7 +58,7 @@ class Room(NamedTuple):
         fresh: (arms,), the arms whose noise is being drawn.
         inherited: (slots,), begins with those that a copy takes from its parent.
         plan: Of two trials, for one particle.
-        vectors: (5, arms, lanes).
+        vectors: (6, arms, lanes).
     """
 
     slots: Slots
@@ -122,4 +123,4 @@ def shaped_room(room: Room, slots: Slots) -> Room:
 @inlined
 def place(row: int, leaning: bool) -> int:
     """Where the slots of the drawn arm in this row begin, counted from `Slots.drawn`."""
-    return L * row + row * (row + 1) // 2 if leaning else row
+    return 1 + L * row + row * (row + 1) // 2 if leaning else row

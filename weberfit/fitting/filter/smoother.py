@@ -215,7 +215,7 @@ def _forward(
             stretch = abs(prediction_error(arm_at(plan, t, arm), START_VALUE))
             reach = maximum(reach, 2 * _REACH * stretch)
     if ahead is not None:
-        look_ahead(trials, room.steps[: len(trials)], plan, ahead)
+        look_ahead(trials, room.steps[: len(trials)], plan, ahead, True)
     for t in range(len(trials)):
         trial, is_last, has_noise = trials[t, 0], t == len(trials) - 1, False
         if trial.first:
@@ -230,8 +230,7 @@ def _forward(
             _add(sums, t, _PREDICTED_ERROR, arm, _error(plan, t, arm, mean), variance)
         if arms > 2 and trial.n_offered > 2:
             _predict_arms(cloud, room, run, trial, t, subkey(key, 2 * t + 1), sums)
-        stream = subkey(key, 2 * t)
-        score = any_arms.choose(particles, room, ahead, slots.leans, trial, plan, t, True, stream)
+        score = any_arms.choose(particles, room, ahead, trial, plan, t, True, subkey(key, 2 * t))
         if is_last or not (has_noise or slots.leans):
             score += any_arms.repay(particles)
         _add(sums, t, _CHOICE, 0, exp(score), floats(0))

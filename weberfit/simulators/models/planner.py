@@ -16,6 +16,7 @@ from weberfit.runtime.compiled.compiling import callback, inlined
 from weberfit.runtime.compiled.lanes import WIDTH
 from weberfit.runtime.errors import WeberfitError
 from weberfit.simulators.models.plans import (
+    keep_policy,
     plan_fields,
     write_arm,
     write_bias,
@@ -115,7 +116,12 @@ def compile_planner(rule: Callable[..., Any], shapes: Shapes) -> Any:
         covariates = carray(covariates_at, (rows, n_covariates), np.float64)
         p_numbers = carray(parameters_at, (WIDTH, levels, p_width), np.float64)
 
+        steady, level = trial_lanes == 1 and trials[0, 0].first and not (posed or n_slopes), -1
         for t in range(np.uint64(0), np.uint64(length)):
+            # Until there is a bias, a level's policy stays as it is.
+            if kept := steady and trials[t, 0].level == level:
+                keep_policy(plan, np.intp(t))
+            poses, level = t >= np.uint64(posed) and not kept, trials[t, 0].level
             if n_slopes:
                 follow_slopes(slopes, covariates, trials[t], p_numbers)
             for lane in range(WIDTH):
@@ -128,16 +134,17 @@ def compile_planner(rule: Callable[..., Any], shapes: Shapes) -> Any:
                         write_origin(
                             plan, t, arm, lane, p_numbers[lane, trial.level, starts + arm], p.carry_
                         )
-                if t >= posed:
+                if poses:
                     repeat = p.repeat
                     write_policy(plan, t, lane, p.tau, p.lapse)
                     for arm in range(arms):
                         bias = memories[lane, biases + arm] + repeat * memories[lane, traces + arm]
                         write_bias(plan, t, arm, lane, bias)
-                if t >= asked or trial.choice < 0:
+                if t >= np.uint64(asked) or trial.choice < 0:
                     continue
                 choice = np.uint32(trial.choice)
                 if p.kernel_ and not trial.forced:
+                    steady = False
                     for arm in range(arms):
                         moved = p.kernel_ * ((arm == choice) - memories[lane, traces + arm])
                         memories[lane, traces + arm] += moved if is_offered(trial, arm) else 0.0
@@ -148,7 +155,8 @@ def compile_planner(rule: Callable[..., Any], shapes: Shapes) -> Any:
                     for arm in range(arms):
                         held[arm] = values[arm, lane]
                 if as_it_is:
-                    answer(ask(p, records[lane], trial, held), trial, plan, t, lane, memories)
+                    taught = ask(p, records[lane], trial, held)
+                    steady &= answer(taught, trial, plan, t, lane, memories)
                     continue
                 if lane < trial_lanes:
                     as_trial[0] = trial
@@ -167,7 +175,8 @@ def compile_planner(rule: Callable[..., Any], shapes: Shapes) -> Any:
                         question.complete = trial.complete and offered
                         seen = shown[trial.row_, other] if question.complete else np.nan
                         question.other_reward = seen
-                    answer(ask(p, memory, question, held), question, plan, t, lane, memories)
+                    taught = ask(p, memory, question, held)
+                    steady &= answer(taught, question, plan, t, lane, memories)
                     for cell in range(guarded):
                         if working[cell] != before[cell]:
                             memories[lane, cell], working[cell] = working[cell], before[cell]
@@ -188,9 +197,12 @@ def compile_planner(rule: Callable[..., Any], shapes: Shapes) -> Any:
 
 
 def _answerer(arms: int, biases: int, idle: bool) -> Callable[..., Any]:
-    """What writes one answer of the rule to the plan, and its biases to the memories."""
+    """What writes one answer of the rule to the plan, and its biases to the memories.
 
-    def answer(taught: Any, trial: Any, plan: Any, t: int, lane: int, memories: Any) -> None:
+    It says whether those were all 0.
+    """
+
+    def answer(taught: Any, trial: Any, plan: Any, t: int, lane: int, memories: Any) -> bool:
         choice, other = np.uint32(trial.choice), np.uint32(trial.other)
         feedback, offered = trial.feedback, trial.other_offered
         memories[lane, biases + choice] = taught.chosen.bias
@@ -202,6 +214,7 @@ def _answerer(arms: int, biases: int, idle: bool) -> Callable[..., Any]:
                 write_arm(plan, t, other, lane, taught.unchosen, offered or not idle)
         if taught.bias != 0:
             memories[lane, biases + 1] += taught.bias if arms == 2 else np.nan
+        return taught.chosen.bias == taught.unchosen.bias == taught.bias == 0
 
     return inlined(answer)
 

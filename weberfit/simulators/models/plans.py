@@ -164,6 +164,13 @@ def write_policy(plan: np.ndarray, t: int, lane: int, tau: float, lapse: float) 
 
 
 @inlined
+def keep_policy(plan: np.ndarray, t: int) -> None:
+    """All learners make the choice on trial t as they made the last, and without a bias."""
+    for field in _TAU, _LAPSE:
+        store(load(plan, t - 1, field), plan, t, field)
+
+
+@inlined
 def write_bias(plan: np.ndarray, t: int, arm: int, lane: int, bias: float) -> None:
     """What one learner adds to an arm's log weight in that choice."""
     plan[t, _place(arm) + _BIAS, lane] = bias

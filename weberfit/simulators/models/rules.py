@@ -113,7 +113,9 @@ def number_offers(offered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def write_outcome(trial: Any, reward: float, rewards: np.ndarray, complete: bool) -> None:
     """Fill in what follows from a trial's choice and offer. `rewards` count only if `complete`."""
     count, total, other = 0, 0.0, 1 if trial.choice == 0 else 0
-    for number in range(len(rewards)):
+    if trial.offered_ == 3:  # the usual pair, without a loop
+        count, total = 2, total + rewards[0] + rewards[1]
+    for number in range(0 if count else len(rewards)):
         if is_offered(trial, number):
             count, total = count + 1, total + rewards[number]
             other = number if number != trial.choice else other
