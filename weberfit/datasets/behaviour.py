@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -153,15 +154,10 @@ def rate_terms(
     stayed = choice == arrays.choice.take(previous, -1)
     last_reward = arrays.reward.take(previous, -1)
 
-    paying, offered = np.ascontiguousarray(rewards.T), arrays.offered.T
-    if offered.all():
-        most, least, usual = paying.max(axis=0), paying.min(axis=0), paying.mean(axis=0)
-    else:
-        offered = np.ascontiguousarray(offered)
-        most = np.where(offered, paying, -np.inf).max(axis=0)
-        least = np.where(offered, paying, np.inf).min(axis=0)
-        usual = np.where(offered, paying, 0).sum(axis=0) / offered.sum(axis=0, dtype=np.int8)
-    paid = rewards.take(np.arange(0, rewards.size, rewards.shape[1]) + choice)
+    most, least, usual = _extremes_and_mean(rewards, arrays.offered)
+    paid = rewards[:, 0]
+    for arm in range(1, rewards.shape[1]):
+        paid = np.where(choice == arm, rewards[:, arm], paid)
     known = free & ~np.isnan(most)
     return {
         "accuracy": (paid == most, known & (most > least)),
@@ -196,6 +192,18 @@ def correct_marks(table: pd.DataFrame) -> np.ndarray | None:
 def _recorded_rewards(table: pd.DataFrame, arrays: Played) -> np.ndarray:
     columns = [f"reward_{arm}" for arm in range(arrays.offered.shape[1])]
     return table.reindex(columns=columns).to_numpy(float)
+
+
+def _extremes_and_mean(rewards: np.ndarray, offered: np.ndarray) -> list[np.ndarray]:
+    """The most, least and mean reward on offer. Arm by arm is quicker than along short rows."""
+    if offered.all():
+        most, least, total = (reduce(f, rewards.T) for f in (np.maximum, np.minimum, np.add))
+        return [most, least, total / rewards.shape[1]]
+    most, least, total = (
+        reduce(combined, np.where(offered, rewards, neutral).T)
+        for combined, neutral in ((np.maximum, -np.inf), (np.minimum, np.inf), (np.add, 0))
+    )
+    return [most, least, total / offered.sum(axis=1)]
 
 
 def _previous(arrays: Played) -> tuple[np.ndarray, np.ndarray]:

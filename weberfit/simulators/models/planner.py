@@ -16,6 +16,7 @@ from weberfit.runtime.compiled.compiling import callback, inlined
 from weberfit.runtime.compiled.lanes import WIDTH
 from weberfit.runtime.errors import WeberfitError
 from weberfit.simulators.models.plans import (
+    clear_trial,
     keep_policy,
     plan_fields,
     write_arm,
@@ -116,9 +117,11 @@ def compile_planner(rule: Callable[..., Any], shapes: Shapes) -> Any:
         covariates = carray(covariates_at, (rows, n_covariates), np.float64)
         p_numbers = carray(parameters_at, (WIDTH, levels, p_width), np.float64)
 
-        steady, level = trial_lanes == 1 and trials[0, 0].first and not (posed or n_slopes), -1
+        steady, level = trial_lanes == 1 and not (posed or n_slopes), -1
         for t in range(np.uint64(0), np.uint64(length)):
+            clear_trial(plan, np.intp(t))
             # Until there is a bias, a level's policy stays as it is.
+            steady = steady and (t > 0 or trials[t, 0].first)
             if kept := steady and trials[t, 0].level == level:
                 keep_policy(plan, np.intp(t))
             poses, level = t >= np.uint64(posed) and not kept, trials[t, 0].level

@@ -132,9 +132,6 @@ def write_plan(
     The rule is asked about the first `asked` of them, and moves `memory` on. Those from `posed` on
     get their policy. A rule that reads `values`, (arms, lanes), is asked about one at a time.
     """
-    for t in range(len(trials)):
-        for field in range(plan.shape[1]):
-            store(floats(0), plan, t, field)
     scratch = learners.scratch
     arrays = (
         *(learners.parameters.ctypes.data, memory.ctypes.data, trials.ctypes.data),
@@ -149,6 +146,13 @@ def write_plan(
         *(len(learners.shown), len(learners.slopes), learners.covariates.shape[1]),
     )
     call_address(learners.planner, arrays, sizes)
+
+
+@inlined
+def clear_trial(plan: np.ndarray, t: int) -> None:
+    """Until more is written, trial t leaves every arm alone."""
+    for field in range(plan.shape[1]):
+        store(floats(0), plan, t, field)
 
 
 @inlined
