@@ -78,12 +78,12 @@ def test_a_users_file_in_the_way_is_refused_before_fitting(cli, tmp_path, monkey
     assert (tmp_path / taken).read_text() == "mine"
 
 
-def test_other_priors_can_change_the_verdict(cli, tmp_path):
+def test_other_priors_can_change_the_winner(cli, tmp_path):
     # The original bound on tau leaves exact no way to explain careless players.
     careless = wf.simulate("exact", {"tau": 0.5}, participants=12, task="restless-binary")
     careless.trials.to_csv("study.csv", overwrite=True)
     printed = fit(cli, "--models exact,white --other-priors --no-report")[1]
-    assert "The verdict changes under the findling priors" in printed
+    assert "The comparison of named models changes under the findling priors" in printed
     white = pd.read_csv("out/sensitivity.csv").set_index("candidate").loc["white"]
     assert white["protected_exceedance"] < 0.95 < white["protected_exceedance_other"]
 

@@ -6,25 +6,14 @@ import pandas as pd
 import pytest
 
 import weberfit as wf
+from tests.planted_verdicts import with_verdicts
 from weberfit.fitting.population.sample import gather
+from weberfit.report import fit_sections
 from weberfit.report.extras import trajectories_section
-from weberfit.report.page import Caution, Lead
+from weberfit.report.page import Caution, Lead, Picture
 from weberfit.report.population import findings
 
 STICKY = {"repeat": 2, "tau": 0.1}
-
-
-def with_verdicts(fits, verdicts):
-    """The same fits, had their verdicts been these."""
-    copy = replace(fits)
-    vars(copy)["noise_verdicts"] = verdicts
-    vars(copy)["best_models"] = {
-        condition: fits.best_models[condition].replace("exact", "weber")
-        if word != "noise-free"
-        else fits.best_models[condition]
-        for condition, word in verdicts.items()
-    }
-    return copy
 
 
 def texts(blocks, kind):
@@ -35,8 +24,8 @@ def texts(blocks, kind):
 def sticky():
     """Perseverators with no noise."""
     design = {"participants": 24, "blocks": 2, "trials": 72, "feedback": "complete"}
-    fits = wf.fit(wf.simulate("exact+repeat", STICKY, **design).trials, precision=0.3)
-    assert fits.noise_verdicts == {None: "noise-free"}
+    trials = wf.simulate("exact+repeat", STICKY, **design).trials
+    fits = with_verdicts(wf.fit(trials, verdict=False, precision=0.3), "noise-free")
     assert fits.best_models == {None: "exact+repeat"}
     return fits
 
@@ -55,7 +44,7 @@ def mixed():
     partial = wf.simulate("exact+frozen", **design).trials.table
     complete = wf.simulate("exact+repeat", STICKY, feedback="complete", **design).trials.table
     table = pd.concat([partial, complete.assign(block=complete["block"] + 2)])
-    fits = wf.fit(table, by="feedback", precision=0.3)
+    fits = with_verdicts(wf.fit(table, by="feedback", precision=0.3), "noise-free")
     assert fits.best_models == {"partial": "exact+frozen", "complete": "exact+repeat"}
     return fits
 
@@ -220,12 +209,44 @@ def test_compare_takes_rivals(saved, cli, tmp_path):
     assert [*sums.index] == ["weber", "exact+repeat"]
 
 
-def test_compare_leads_with_the_fits_own_verdict(sticky, tmp_path):
-    sets = {"a": sticky, "b": with_verdicts(sticky, {None: "noisy"})}
-    opening = wf.report.write_comparison(sets, tmp_path, paired=True, report=False)
-    first, second = (block.text for block in opening.blocks if type(block) is Lead)
+@pytest.mark.parametrize("models", [None, "weber,exact"])
+def test_compare_leads_with_the_fits_own_verdict(sticky, tmp_path, models):
+    sets = {"a": sticky, "b": with_verdicts(sticky, "noisy"), "c": replace(sticky, verdict=None)}
+    options = {"paired": True, "report": False, "models": models}
+    opening = wf.report.write_comparison(sets, tmp_path, **options)
+    first, second, third = (block.text for block in opening.blocks[:3])
+    assert first.startswith("With set = a: These choices show no learning noise")
     assert first.endswith("model is exact+repeat.")
-    assert "b: The fit's verdict is noisy. The best-supported model is weber+repeat." in second
+    assert second.startswith("With set = b: Learning is noisy")
+    assert second.endswith("model is weber+repeat.")
+    assert third.startswith("With set = c: There is no verdict on noise")
+
+
+def test_compare_gives_the_verdict_of_the_condition_that_was_asked_for(mixed, tmp_path):
+    fits = with_verdicts(mixed, {"partial": "noisy", "complete": "chance"})
+    both, one = (
+        texts(wf.report.write_comparison(fits, tmp_path, report=False, **only).blocks, Lead)
+        for only in ({}, {"condition": "complete", "overwrite": True})
+    )
+    assert "feedback = partial: Learning is noisy" in both
+    assert "complete: The group does not clearly beat chance" in one
+    assert "is noisy:" not in one
+
+
+def test_named_rivals_alone_give_no_verdict(sticky, tmp_path):
+    fits = replace(sticky, verdict=None)
+    for write in wf.write_results, wf.report.write_comparison:
+        summary = " ".join(str(write(fits, tmp_path / write.__name__, report=False)).split())
+        assert summary.startswith("There is no verdict on noise")
+        assert "fit again with --verdict" in summary
+
+
+def test_the_page_shows_the_parameters_of_the_best_supported_rival(sticky):
+    blocks = fit_sections.parameters(sticky).blocks
+    (shown,) = [block for block in blocks if type(block) is Picture]
+    assert [ax.get_ylabel() for ax in shown.plot.figure.axes] == ["alpha", "tau", "repeat"]
+    assert "exact+repeat" in {*blocks[0].table["model"]}
+    assert (blocks[-1].file, len(blocks[-1].table.dropna())) == ("rival_fits.csv", 24)
 
 
 def test_the_fit_command_takes_a_rival_for_its_further_steps(sticky, cli, tmp_path):

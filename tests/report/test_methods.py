@@ -30,7 +30,7 @@ def test_pairs_with_transfer_are_described():
 
 
 def test_every_part_of_a_models_name_has_its_meaning():
-    assert methods._PARTS.keys() >= {*NOISES, *OPTIONS}
+    assert methods.PARTS.keys() >= {*NOISES, *OPTIONS}
 
 
 def test_a_slope_is_told_from_a_parameter_with_levels():

@@ -56,7 +56,8 @@ def test_weak_learners_are_shown_to_be_mostly_prior_and_at_chance(shared, tmp_pa
 def test_one_participant_with_odd_text(odd_table, odd_names, tmp_path):
     fits = wf.fit(odd_table[odd_table["participant"] == odd_names[1]])
     for text in written(fits, tmp_path):
-        assert "for this one participant" in text
+        assert "at least 37 more participants like this one" in text
+        assert "for a single animal" in text
 
 
 def test_failed_capped_ordered_piled_and_simulated_are_all_said(tmp_path):
@@ -66,11 +67,12 @@ def test_failed_capped_ordered_piled_and_simulated_are_all_said(tmp_path):
     capped = replace(fits.each[0], status="capped: stopped at 10 draws", log_evidence_se=0.7)
     for text in written(replace(fits, each=(capped, *fits.each[1:])), tmp_path):
         assert "errors of up to 0.70 nat: simulated-1" in text
-        assert "Left out of the verdict: simulated-3" in text
+        assert "Left out of the comparison: simulated-3" in text
         assert "In exact+two-rates on partial feedback, the two learning rates can swap" in text
         assert "tau at its upper edge for 2 of 2 in exact+two-rates" in text
         assert "These data are simulated" in text
         assert "Only the named models were fitted" in text
+        assert "add --verdict (in Python, verdict=True)" in text
 
 
 def test_exclusions_and_priors_reach_the_methods(tmp_path):
@@ -101,8 +103,8 @@ def test_someone_who_never_chose_is_left_out_and_not_at_chance(tmp_path):
     table["forced"] = table["participant"] == "simulated-2"
     narrow = wf.model("exact+repeat=1", name="sticky")
     summary, page = written(wf.fit(table, ["exact", narrow]), tmp_path)
-    assert "Left out of the verdict: simulated-2" in summary
-    assert "Everyone with free choices played better than chance" in summary
+    assert "Left out of the comparison: simulated-2" in summary
+    assert "Everyone with free choices played better than chance" in page
     assert "Neither exact nor sticky is clearly the best" in summary
     assert "By sticky we mean exact+repeat=1." in page
     assert "repeat, a bias towards an arm that was chosen" in page

@@ -6,6 +6,8 @@ __getattr__, __dir__, __all__ = lazy_names(
     __name__,
     {
         "panels": "style",
+        "verdict": "verdicts",
+        "correction": "verdicts",
         "population_difference": "population",
         "population_groups": "population",
         "shrinkage": "population",

@@ -133,8 +133,10 @@ def one_legend_below(axes: Sequence[Axes]) -> None:
 
 
 def legend_above(ax: Axes) -> None:
-    """A legend that covers no data."""
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0, handletextpad=0.2)
+    """A legend that covers no data, with each label once."""
+    entries = {label: own for own, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+    ax.legend(entries.values(), entries, ncols=4, handletextpad=0.2, **place)
 
 
 def plain(text: object, longest: int = 36) -> str:

@@ -10,6 +10,7 @@ from weberfit.datasets.notes import is_warning
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import counted, listing
 from weberfit.fitting.comparison.models import Comparison
+from weberfit.fitting.comparison.support import noisy_models
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.group_parameters import imposed_edges
 from weberfit.fitting.status import Outcome
@@ -19,15 +20,25 @@ _MOST_LISTED = 20
 
 def cautions(fits: Fits) -> list[str]:
     """All that applies to these fits, the gravest first."""
-    parts = list(filter(None, [fits, fits.rival_fits]))
+    return [*grave_cautions(fits), *lesser_cautions(fits)]
+
+
+def grave_cautions(fits: Fits) -> list[str]:
+    """Those that could void a report's opening, and so stand in it."""
     return [
         *filter(is_warning, fits.trials.notes),
         *nothing_to_learn(fits.trials, fits.settings.by),
-        *_short_of_precision(parts),
+        *_without_verdict(fits),
+    ]
+
+
+def lesser_cautions(fits: Fits) -> list[str]:
+    """Those on single participants, models and parameters."""
+    return [
+        *_short_of_precision(list(filter(None, [fits, fits.rival_fits]))),
         *left_out(fits.rivals.models if fits.rivals else fits.compare()),
         *_hardly_constrained(fits),
         *_piled_up(fits),
-        *_without_rivals(fits),
         *_ordered(fits),
         *_excluded(fits.trials),
     ]
@@ -86,10 +97,10 @@ def left_out(comparison: Comparison) -> list[str]:
     for condition, contest in comparison.contests.items():
         for person, reason in contest.left_out.items():
             reasons.setdefault(reason, []).append((person, condition))
-    return [f"Left out of the verdict: {_who(who)} ({why})." for why, who in reasons.items()]
+    return [f"Left out of the comparison: {_who(who)} ({why})." for why, who in reasons.items()]
 
 
-def _quoted_parameters(fits: Fits) -> pd.DataFrame:
+def quoted_parameters(fits: Fits) -> pd.DataFrame:
     """The rows of `Fits.parameters`, and those of a rival where it is the best-supported model."""
     if fits.rival_fits is None:
         return fits.parameters()
@@ -99,7 +110,7 @@ def _quoted_parameters(fits: Fits) -> pd.DataFrame:
 
 
 def _hardly_constrained(fits: Fits) -> list[str]:
-    table, setups = _quoted_parameters(fits), fits.every_setup
+    table, setups = quoted_parameters(fits), fits.every_setup
     if fits.rivals:
         table = pd.concat([table, fits.rivals.zeta()]).drop_duplicates()
     found = []
@@ -124,7 +135,7 @@ def _hardly_constrained(fits: Fits) -> list[str]:
 
 def _piled_up(fits: Fits) -> list[str]:
     piles: dict[str, list[str]] = {}
-    for _, row in _quoted_parameters(fits).iterrows():
+    for _, row in quoted_parameters(fits).iterrows():
         name, prior = row["parameter"], fits.setup(row["model"]).priors[row["parameter"]]
         for side, imposed in zip(("lower", "upper"), imposed_edges(name, prior), strict=True):
             if imposed and (count := row[f"n_at_{side}_edge"]):
@@ -142,14 +153,13 @@ def _place(fits: Fits, row: pd.Series) -> str:
     return f"in {row['model']}" + (f" ({row.iloc[0]})" if fits.settings.by else "")
 
 
-def _without_rivals(fits: Fits) -> list[str]:
-    noisy = {fit.model for fit in fits.each if fit.particles}
-    if fits.rivals or not noisy:
+def _without_verdict(fits: Fits) -> list[str]:
+    if fits.verdict or fits.rivals or not noisy_models(fits.each):
         return []
     return [
         "Only the named models were fitted. A noisy model also absorbs whatever its rule gets "
-        "wrong, so neither its win nor its noise parameter shows by itself that learning is "
-        "noisy. Name no models to test noise against the noise-free rivals."
+        "wrong, so neither its win nor its noise parameter shows that learning is noisy. For a "
+        "verdict, add --verdict (in Python, verdict=True): your models then join the default ones."
     ]
 
 

@@ -26,16 +26,16 @@ _MOST_ROWS_DRAWN = 60
 _SUBJECTS = {
     "models": "model",
     "families": "family",
-    "rivals": "kind of learning (noisy or noise-free)",
+    "rivals": "family of named models (with or without noise)",
 }
 
 
 @dataclass(frozen=True)
 class FollowUp:
-    """What is asked after a comparison: do conditions differ, and could the verdict change?
+    """What is asked after a comparison: do conditions differ, and could its winner change?
 
     `other` is the same comparison under the priors that `preset` names. `members` compares all
-    the models one by one, where there are rivals.
+    the models one by one, where there are rivals. `beside_verdict` is true if the fits have one.
     """
 
     comparison: Comparison
@@ -44,6 +44,7 @@ class FollowUp:
     other: Comparison | None = None
     preset: str = ""
     members: Comparison | None = None
+    beside_verdict: bool = False
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame | None:
@@ -86,38 +87,40 @@ class FollowUp:
             f"{probability(same)})."
         )
 
-    def sensitivity_in_words(self) -> list[Block]:
-        """On Monte Carlo error and on the other priors; a `Caution` where either matters."""
-        blocks, by = list[Block](), self.comparison.by
-        if self.sensitivity is not None and (shares := self.sensitivity["same_verdict"]).count():
-            conditions = self.sensitivity.iloc[:, 0] if by else [None] * len(shares)
-            shaky = [
-                f"{where(by, condition)}{1 - share:.0%} of redraws within the error did."
-                for condition, share in dict(zip(conditions, shares, strict=True)).items()
-                if share < CLEAR
-            ]
-            if shaky:
-                start = (
-                    f"The result is so near {CLEAR} that Monte Carlo error could tip the verdict."
-                )
-                blocks.append(Caution(f"{start} {' '.join(shaky)} A finer precision would help."))
-            else:
-                held = f"it held in {shares.min():.0%} of the redraws"
-                blocks.append(f"Monte Carlo error does not change the verdict: {held}.")
+    def error_in_words(self) -> list[Block]:
+        """On Monte Carlo error; a `Caution` if it matters."""
+        if self.sensitivity is None or not (shares := self.sensitivity["same_verdict"]).count():
+            return []
+        by = self.comparison.by
+        conditions = self.sensitivity.iloc[:, 0] if by else [None] * len(shares)
+        shaky = " ".join(
+            f"{where(by, condition)}{1 - share:.0%} of redraws within the error did."
+            for condition, share in dict(zip(conditions, shares, strict=True)).items()
+            if share < CLEAR
+        )
+        if not shaky:
+            held = f"it held in {shares.min():.0%} of the redraws"
+            return [f"Monte Carlo error does not change the comparison of named models: {held}."]
+        start = f"The comparison of named models is so near {CLEAR} that Monte Carlo error"
+        return [Caution(f"{start} could tip it. {shaky} A finer precision would help.")]
+
+    def priors_in_words(self) -> list[Block]:
+        """On the other priors, if they were tried; a `Caution` if they matter."""
         anyone = any(contest.participants for contest in self.comparison.contests.values())
-        if self.other is not None and anyone:
-            before, nobody = self.comparison.winners, "no clear winner"
-            changes = " ".join(
-                f"{where(by, condition)}{before[condition] or nobody} becomes {winner or nobody}."
-                for condition, winner in self.other.winners.items()
-                if winner != before[condition]
-            )
-            blocks.append(
-                Caution(f"The verdict changes under the {self.preset} priors. {changes}")
-                if changes
-                else f"The verdict is the same under the {self.preset} priors."
-            )
-        return blocks
+        if self.other is None or not anyone:
+            return []
+        by, before, nobody = self.comparison.by, self.comparison.winners, "no clear winner"
+        changes = "".join(
+            f" {where(by, condition)}{before[condition] or nobody} becomes {winner or nobody}."
+            for condition, winner in self.other.winners.items()
+            if winner != before[condition]
+        )
+        text = (
+            f"The comparison of named models {'changes' if changes else 'ends the same'} under "
+            f"the {self.preset} priors.{changes}"
+        )
+        text += " The verdict's learned rule does not depend on the preset." * self.beside_verdict
+        return [Caution(text) if changes else text]
 
 
 def follow_up_tables(found: Mapping[str, FollowUp]) -> dict[str, pd.DataFrame]:
@@ -163,11 +166,11 @@ def frequencies(title: str, comparison: Comparison, file: str) -> Section:
 
 
 def follow_up_sections(found: Mapping[str, FollowUp]) -> list[Section]:
-    """Differences, sensitivity and fixed effects. The first comparison gives the verdict."""
+    """Differences, sensitivity and fixed effects. Sensitivity is that of the first comparison."""
     differences = [follow_up.difference_in_words(name) for name, follow_up in found.items()]
     return [
         Section("Differences", list(filter(None, differences))),
-        Section("Could the verdict change?", _sensitivity(next(iter(found.values())))),
+        Section("Could the comparison change?", _sensitivity(next(iter(found.values())))),
         Section("Fixed effects", _fixed_effects(_all_models(found))),
     ]
 
@@ -181,7 +184,7 @@ def _sensitivity(found: FollowUp) -> list[Block]:
     if (table := found.sensitivity) is None:
         return []
     caption = "Bars hold 95% of the results when each log evidence is redrawn within its error."
-    blocks = found.sensitivity_in_words()
+    blocks = found.error_in_words() + found.priors_in_words()
     blocks += drawn(len(table), lambda: plots.sensitivity(found.comparison, table), caption)
     if found.other is None:
         blocks.append("Add --other-priors to fit again under the other preset of priors.")
@@ -198,7 +201,7 @@ def _fixed_effects(comparison: Comparison) -> list[Block]:
     ]
     return [
         "Summed evidence assumes that everyone uses the same model, and one participant can sway "
-        "it. The verdict does not rest on it.",
+        "it. No finding above rests on it.",
         *leaders,
         *drawn(len(sums), lambda: plots.fixed_effects(comparison), "The dot marks the best."),
         Table(sums, "Sums over participants (fixed_effects.csv)."),

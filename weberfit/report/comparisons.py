@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from weberfit.fitting.comparison.models import Comparison, compare_models, compare_sets
-from weberfit.fitting.comparison.support import UNSETTLED
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.model_choice import with_only
 from weberfit.fitting.setups import Setup
+from weberfit.report.answers import UNTESTED, is_there_noise, void_conditions
 from weberfit.report.cautions import is_simulated, left_out
 from weberfit.report.comparison_sections import (
     FOLLOW_UP_FILES,
@@ -20,7 +20,7 @@ from weberfit.report.comparison_sections import (
     frequencies,
 )
 from weberfit.report.page import Block, Caution, Lead, Page, Section
-from weberfit.report.verdicts import best_of, noise_verdict, where
+from weberfit.report.verdicts import best_family, best_of, where
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.store import Content, PathLike, check_folder, save_folder
 from weberfit.runtime.files.studies import Study
@@ -29,7 +29,7 @@ from weberfit.simulators.models.family import several
 KIND, FORMAT_VERSION = "comparisons", 1
 
 _FILES = {"models": "comparison.csv", "families": "families.csv", "rivals": "rivals.csv"}
-_TITLES = {"models": "Model frequencies", "families": "Families", "rivals": "Noisy or noise-free"}
+_TITLES = {"models": "Model frequencies", "families": "Families", "rivals": "The named rivals"}
 
 Source: TypeAlias = Fits | pd.DataFrame
 
@@ -63,7 +63,7 @@ def write_comparison(
         continuous: Whether a table's values may have either sign.
         condition: Where several sources have conditions of their own, the one to take.
         paired: Whether equal names in different sets or conditions are the same people.
-        other_priors: Fit again under the other preset, to see whether the verdict holds.
+        other_priors: Fit again under the other preset, to see whether the same models win.
         overwrite: Replace another study's comparison, if the folder holds one.
     """
     sets = dict(sources) if isinstance(sources, Mapping) else {"": sources}
@@ -75,6 +75,7 @@ def write_comparison(
         raise WeberfitError(f"These results were not fitted by {by}. Fit them again with it.")
     if len(fitted) == len(sets) and (measure or continuous):
         raise WeberfitError("measure and continuous describe a table. Leave them out.")
+    whole = fitted
     if fitted and (chosen := _chosen(fitted, models, families)):
         fitted = with_only(fitted, chosen, jobs)
         sets |= fitted
@@ -90,11 +91,12 @@ def write_comparison(
         others = _comparisons(again, of_table, families, condition)
         preset = next(iter(again.values())).settings.preset
     members = comparisons.pop("members", None)
+    judged = any(fits.verdict for fits in whole.values())
     found = {
-        name: FollowUp(comparison, paired, seed, others.get(name), preset, members)
+        name: FollowUp(comparison, paired, seed, others.get(name), preset, members, judged)
         for name, comparison in comparisons.items()
     }
-    opening = _opening(found, fitted, condition)
+    opening = _opening(found, whole, condition)
     tables = {_FILES[name]: comparisons[name].table for name in found} | follow_up_tables(found)
     tables["model_probabilities.csv"] = comparisons["models"].probabilities
     files = dict[str, Content](tables)
@@ -131,7 +133,7 @@ def _comparisons(
     families: Mapping[str, Sequence[str]] | None,
     condition: str | None,
 ) -> dict[str, Comparison]:
-    """The comparisons that these sources allow, the one behind the verdict first."""
+    """The comparisons that these sources allow, that of the rivals first."""
 
     def joined(compare: Callable[..., Comparison]) -> Comparison:
         each = {name: compare(source) for name, source in sets.items()}
@@ -184,16 +186,16 @@ def _pairing(comparison: Comparison, paired: bool | None, one_study: bool) -> bo
 def _opening(
     found: Mapping[str, FollowUp], fitted: Mapping[str, Fits], only: str | None
 ) -> Section:
-    blocks: list[Block] = []
     main = next(iter(found.values()))
+    blocks = _verdicts(fitted, main.comparison, only) if main.beside_verdict else []
+    if "rivals" in found and not blocks:
+        blocks.append(Lead(UNTESTED))
     for name, follow_up in found.items():
-        comparison = follow_up.comparison
-        if name == "rivals":
-            blocks += _noise_verdicts(comparison, fitted, only)
-        else:
-            each = comparison.contests.items()
-            texts = [where(comparison.by, key) + best_of(contest) for key, contest in each]
-            blocks += map(Lead, texts) if follow_up is main or name == "families" else texts
+        comparison, in_words = follow_up.comparison, best_family if name == "rivals" else best_of
+        each = comparison.contests.items()
+        texts = [where(comparison.by, key) + in_words(contest) for key, contest in each]
+        leads = name == "families" or (name == "models" and follow_up is main)
+        blocks += map(Lead, texts) if leads else texts
         blocks += filter(None, [follow_up.difference_in_words(name)])
     blocks += main.comparison.notes
     if only is not None:
@@ -201,25 +203,21 @@ def _opening(
     if any(is_simulated(fits.trials) for fits in fitted.values()):
         blocks.append(Caution("Simulated data are among these results."))
     blocks += map(Caution, left_out(main.comparison))
-    return Section("Verdict", blocks + main.sensitivity_in_words())
+    return Section("Summary", blocks + main.error_in_words() + main.priors_in_words())
 
 
-def _noise_verdicts(
-    families: Comparison, fitted: Mapping[str, Fits], only: str | None
-) -> list[Block]:
-    """Each fit's own verdict, which the families of named models never overrule."""
-    parts = [(fits, only if fits.settings.by else None) for fits in fitted.values()]
-    if len(parts) == 1 and only is None:
-        parts = [(parts[0][0], condition) for condition in families.contests]
+def _verdicts(fitted: Mapping[str, Fits], comparison: Comparison, only: str | None) -> list[Block]:
+    """Each fit's own verdict, which a comparison of named models never overrules."""
     blocks: list[Block] = []
-    for (key, contest), (fits, condition) in zip(families.contests.items(), parts, strict=True):
-        start, word = where(families.by, key), fits.noise_verdicts[condition]
-        best = f"The best-supported model is {fits.best_models[condition]}."
-        if not contest.participants or word == (contest.winner or UNSETTLED):
-            blocks.append(Lead(f"{start}{noise_verdict(contest)} {best}"))
-        else:
-            blocks.append(Lead(f"{start}The fit's verdict is {word}. {best}"))
-            blocks.append(f"The rest compares named models only. {best_of(contest)}")
+    for name, fits in fitted.items():
+        by, void = fits.settings.by, void_conditions(fits)
+        for condition in [only] if by and only is not None else fits.best_models:
+            start = (
+                where(by, condition) if comparison.by == by else where(comparison.by, name or only)
+            )
+            text = is_there_noise(fits.verdict.findings[condition]) if fits.verdict else UNTESTED
+            best = f"The best-supported model is {fits.best_models[condition]}."
+            blocks.append(Lead(start + (void.get(condition) or f"{text} {best}")))
     return blocks
 
 

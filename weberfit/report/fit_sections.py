@@ -6,10 +6,21 @@ import pandas as pd
 
 from weberfit.fitting.comparison.rivals import NOISY
 from weberfit.fitting.fits import Fits
+from weberfit.fitting.model_notes import noise_caveats
 from weberfit.plots import fits as plots
+from weberfit.report.answers import MOST_TOLD, void_conditions
+from weberfit.report.cautions import at_chance, quoted_parameters
 from weberfit.report.comparison_sections import drawn, frequencies, frequency_picture
-from weberfit.report.page import Block, Bullets, Picture, Section, Table, picture, readable
-from weberfit.report.verdicts import weber_table, with_quartiles
+from weberfit.report.page import Block, Bullets, Caution, Picture, Section, Table, picture, readable
+from weberfit.report.verdict_sections import net_zetas
+from weberfit.report.verdicts import (
+    best_family,
+    best_of,
+    rule_in_words,
+    weber_table,
+    where,
+    with_quartiles,
+)
 
 _HEADERS = {
     "n_hardly_constrained": "hardly constrained",
@@ -19,26 +30,33 @@ _HEADERS = {
 
 
 def rivals(fits: Fits) -> Section:
-    """Noise against the noise-free rules."""
-    title = "Noise, or the wrong rule?"
+    """The named noisy models against the named noise-free rules."""
+    title = "The named rivals"
     if fits.rivals is None:
         return Section(title, [])
     families, models = fits.rivals.families, fits.rivals.models
     chances = families.probabilities
+    void, rules = void_conditions(fits), fits.rivals.best_rules
+    findings = [
+        f"{where(families.by, key)}{best_family(contest)} {rule_in_words(rules[key])} "
+        + best_of(fits.compare().contests[key])
+        for key, contest in families.contests.items()
+        if contest.participants and key not in void and len(rules) <= MOST_TOLD
+    ]
     return Section(
         title,
         [
-            "A noisy model absorbs whatever its rule gets wrong: players with no noise at all look "
-            "noisy if they repeat their choices, or treat an unseen arm in another way. So the "
-            "verdict weighs those noise-free rules against white, weber and the Weber version of "
-            "the leading rule. A family gains nothing from its number of models. A rule that was "
-            "not tried could still explain what looks like noise here.",
+            "For comparison with published results, a few named noise-free rules are weighed "
+            "against white, weber and the Weber version of the leading rule. A family gains "
+            "nothing from its number of models. This is no verdict on noise: players without any "
+            "can look noisy here if their rule is not on the list.",
+            *findings,
             *frequency_picture(families),
             Table(readable(fits.rivals.table), "The two families (rivals.csv)."),
             Table(readable(models.table), "Their models, compared one by one."),
             Table(
                 readable(chances[chances["family"] == NOISY]),
-                "Each participant's probability of being noisy, given the group and alone",
+                "Each participant's probability of the noisy family, given the group and alone",
             ),
         ],
     )
@@ -64,42 +82,41 @@ def evidence(fits: Fits) -> Section:
 
 
 def parameters(fits: Fits) -> Section:
-    """All models' parameters across the group, and the leading models' for each participant."""
-    table, summary = fits.parameters(), fits.summary()
-    if table.empty:
+    """The parameters across the group, and for each participant."""
+    if (table := quoted_parameters(fits)).empty:
         return Section("Parameters", [])
     blocks: list[Block] = [
         Table(
             readable(with_quartiles(table, 3).rename(columns=_HEADERS)),
-            "Posterior means across participants, and the typical posterior SD (parameters.csv). "
-            "A posterior that keeps half of the prior's variance is hardly constrained. The last "
-            "three columns count people. A pile at a natural limit, such as a tau of 0 (always the "
-            "highest value) or an alpha of 1, is no fault of the prior.",
+            "Posterior means across participants, and the typical posterior SD (parameters.csv has "
+            "the named models). A posterior that keeps half of the prior's variance is hardly "
+            "constrained. The last three columns count people. A pile at a natural limit, such as "
+            "a tau of 0 (always the highest value) or an alpha of 1, is no fault of the prior.",
         )
     ]
-    leaders = {contest.leader for contest in fits.compare().contests.values()}
-    for model, setup in fits.setups.items():
-        if model in {*leaders, "weber"} and setup.free and fits.of(model):
-            shown = [partial(plots.parameter, fits, model, name) for name in setup.free]
+    for model in dict.fromkeys(fits.best_models.values()):
+        if (free := fits.setup(model).free) and fits.of(model):
+            shown = [partial(plots.parameter, fits, model, name) for name in free]
             caption = "posterior means and 95% intervals, over the prior's central 95% in grey."
-            blocks += picture(shown, f"{model}: {caption}", (2.8, 2.5))
-    for model, setup in fits.setups.items():
+            blocks += picture(shown, f"The best-supported model, {model}: {caption}", (2.8, 2.5))
+    for model in dict.fromkeys([*fits.models, *fits.best_models.values()]):
+        is_named = model in fits.setups
+        summary = (fits if is_named else fits.rival_fits or fits).summary()
         own = summary[summary["model"] == model]
         listed = own[fits.keys].copy()
-        for name in setup.free:
+        for name in fits.setup(model).free:
             numbers = own[[f"{name}_{kind}" for kind in ("mean", "lo", "hi")]].head(Table.most_rows)
             cells = ["{:z.3f} [{:z.3f}, {:z.3f}]".format(*row) for row in numbers.dropna().values]
             listed[f"{name} "] = pd.Series(cells, numbers.dropna().index, object)
-        blocks.append(
-            Table(listed, f"{model}: mean [95% interval] by participant", file="fits.csv")
-        )
+        file = "fits.csv" if is_named else "rival_fits.csv"
+        blocks.append(Table(listed, f"{model}: mean [95% interval] by participant", file=file))
     return Section("Parameters", blocks)
 
 
 def weber_fractions(fits: Fits) -> Section:
-    """Zeta beside the published figures."""
+    """Each person's net zeta, and the named models' beside the published figures."""
     if (table := weber_table(fits)) is None:
-        return Section("Weber fractions", [])
+        return Section("Weber fractions", net_zetas(fits))
     published = " and ".join(
         f"{median:.2f} [{q1:.2f}, {q3:.2f}] for their {name}"
         for name, (median, q1, q3) in plots.PUBLISHED.items()
@@ -107,6 +124,9 @@ def weber_fractions(fits: Fits) -> Section:
     return Section(
         "Weber fractions",
         [
+            *map(Caution, noise_caveats(fits, fits.best_models)),
+            *net_zetas(fits),
+            *[table] * bool(fits.verdict),  # Without one, it is in the opening.
             *drawn(
                 len(table.table),
                 lambda: plots.weber_fractions(fits),
@@ -124,7 +144,8 @@ def data(fits: Fits) -> Section:
     """How the trials were read, and how each participant played."""
     trials = fits.trials
     behaviour = trials.behaviour(fits.settings.by)
-    blocks: list[Block] = [Bullets(trials.notes)]
+    anyone, text = at_chance(fits)
+    blocks: list[Block] = [Bullets(trials.notes), *[text] * (not anyone)]
     if trials.exclusions:
         blocks.append(Table(trials.excluded, "Excluded before fitting"))
     if len(weak := behaviour[behaviour["at_chance"]]):

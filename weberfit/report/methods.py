@@ -7,15 +7,22 @@ import numpy as np
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import counted
 from weberfit.fitting.comparison.rivals import weber_version
+from weberfit.fitting.comparison.support import noisy_models
 from weberfit.fitting.evidence.estimate import EFFECTIVE_DRAWS
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.status import Outcome
+from weberfit.fitting.verdict.decision import (
+    FEWEST_CHOICES,
+    FEWEST_PEOPLE,
+    MISFIT_ZETA,
+    NEGLIGIBLE_ZETA,
+)
 from weberfit.report.cautions import is_simulated
 from weberfit.report.page import Bullets, Section
 from weberfit.report.verdicts import series
 
-_PARTS = {
+PARTS = {
     "exact": "no learning noise",
     "white": "Gaussian noise of constant SD sigma on each update",
     "weber": "Gaussian noise on each update, whose SD is zeta times the absolute prediction error",
@@ -71,13 +78,13 @@ _REFERENCES = {
 
 
 def section(fits: Fits) -> Section:
-    """The paragraph, and the works that it cites."""
+    """The paragraph, another on any verdict, and the works that they cite."""
     parts = list(filter(None, [fits, fits.rival_fits]))
     setups = [setup for part in parts for setup in part.setups.values()]
     steps = [_data(fits), _task(fits.trials), _models(fits, setups), _priors(setups)]
     text = " ".join([*steps, _fitting(parts), _comparison(fits)]).strip()
     cited = [reference for short, reference in _REFERENCES.items() if short in text]
-    return Section("Methods", [text, Bullets(cited)])
+    return Section("Methods", [text, *_verdict(fits), Bullets(cited)])
 
 
 def _data(fits: Fits) -> str:
@@ -115,10 +122,10 @@ def _models(fits: Fits, setups: list[Setup]) -> str:
         if setup.spec and setup.spec.replace(" ", "") != setup.name.replace(" ", ""):
             text += f" By {setup.name} we mean {setup.spec}."
     words = re.findall(r"(?:^|\+)\s*([\w-]+)", "+".join(setup.spec or "" for setup in setups))
-    if used := {*words} & {*_PARTS}:
+    if used := {*words} & {*PARTS}:
         text += _delta_rule(fits.trials)
         meanings = "; ".join(
-            f"{name}, {meaning}" for name, meaning in _PARTS.items() if name in used
+            f"{name}, {meaning}" for name, meaning in PARTS.items() if name in used
         )
         text += f" The parts of a model's name mean: {meanings}."
     if own := [setup.name for setup in setups if not setup.spec]:
@@ -213,10 +220,42 @@ def _comparison(fits: Fits) -> str:
     }
     added = dict.fromkeys(map(weber_version, fits.rivals.best_rules.values()))
     return (
-        f"{text} To tell noise from a wrong rule, a noise-free family ({', '.join(rules)}, as far "
-        "as the feedback made them differ) was compared with a noisy one: white, weber and the "
+        f"{text} A family of named noise-free rules ({', '.join(rules)}, as far as the feedback "
+        "made them differ) was also compared with a noisy one: white, weber and the "
         f"Weber version of the group's most frequent noise-free rule ({', '.join(added)}). Both "
         "families had the same prior frequency (Penny et al., 2010), and a participant's evidence "
         "for a family was the mean over its models, weighted by their estimated frequencies among "
         "the other participants."
     )
+
+
+def _verdict(fits: Fits) -> list[str]:
+    if fits.verdict is None:
+        return []
+    findings = fits.verdict.findings.values()
+    untested = (
+        f"With fewer than {FEWEST_PEOPLE} participants or {FEWEST_CHOICES:,} free choices, noise "
+        "was not tested against a rule learned from the data, and the question was left unsettled."
+    )
+    if not (bases := dict.fromkeys(own.base for own in findings if own.base)):
+        return [untested]
+    text = (
+        "To tell noise from misfit, we learned a rule from the data. It added to each arm's log "
+        f"weight, under a base model ({' or '.join(bases)}), a correction that was linear in "
+        "features of the past choices and rewards, with weights shared by the group and a few of "
+        "each participant's own. The rule and the population of its parameters were learned with "
+        "learning noise and without, by a variational approximation with a moment filter, so they "
+        "did not depend on the preset of priors. Participants were split into two folds, and each "
+        "one's log evidence was estimated under the rules of the other fold, with the particle "
+        "filter where there was noise. The lead of noise is the mean difference between the two "
+        "versions. The net Weber fraction is the group's mean zeta under the noisy rule learned "
+        f"from everyone; above {MISFIT_ZETA:g}, it was corrected for the moment filter's bias, as "
+        "measured on simulated players. We called learning noisy if the 95% interval of the lead "
+        f"was above 0 and that of the net Weber fraction above {MISFIT_ZETA:g}, noise-free if the "
+        f"latter was below {NEGLIGIBLE_ZETA:g}, and otherwise unsettled. A group that did not beat "
+        "chance was not judged."
+    )
+    noisy = noisy_models(fits.each)
+    if own := [name for name, setup in fits.setups.items() if not setup.spec and name not in noisy]:
+        text += f" The lead was taken over {' or '.join(own)} instead, if that predicted better."
+    return [text + f" {untested}" * any(not found.base for found in findings)]

@@ -7,10 +7,13 @@ from typing import Any
 from weberfit.analysis.checks.bias_variance import FILES as REPEATS_FILES
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import counted
+from weberfit.fitting.comparison.support import noisy_models
 from weberfit.fitting.fits import Fits
+from weberfit.fitting.model_notes import best_model_notes
 from weberfit.fitting.saving import FILES, KIND, study_of
-from weberfit.report import methods
-from weberfit.report.cautions import at_chance, cautions, is_simulated
+from weberfit.report import methods, verdict_sections
+from weberfit.report.answers import UNTESTED, answers, void_conditions
+from weberfit.report.cautions import at_chance, grave_cautions, is_simulated, lesser_cautions
 from weberfit.report.comparison_sections import (
     FOLLOW_UP_FILES,
     FollowUp,
@@ -20,7 +23,7 @@ from weberfit.report.comparison_sections import (
 from weberfit.report.extras import EXTRAS, Extra
 from weberfit.report.page import Block, Caution, Page, Section, Verbatim
 from weberfit.report.repeats import repeats_extra
-from weberfit.report.verdicts import verdicts, weber_table
+from weberfit.report.verdicts import weber_table
 from weberfit.runtime.errors import InterruptedRun, WeberfitError
 from weberfit.runtime.files.store import Content, PathLike, check_folder
 from weberfit.runtime.jobs.runner import Runner
@@ -43,7 +46,7 @@ def write_results(
 ) -> Section:
     """Write what `Fits.save` does, the further tables and `report.html`: all of it, or none.
 
-    Returns the report's opening, which prints as a short summary.
+    Returns the report's opening and its cautions, which print as a short summary.
 
     Args:
         report: Whether to write the page.
@@ -51,7 +54,7 @@ def write_results(
         checks: Add posterior predictive checks, and the scores of held-out blocks.
         performance: Add performance by decile of the Weber fraction.
         using: The fitted model for those three, in place of the best-supported one.
-        other_priors: Fit again under the other preset, to see whether the verdict holds.
+        other_priors: Fit again under the other preset, to see whether the same named models win.
         overwrite: Replace another study's results, if the folder holds any.
         jobs, executor, keep: As in `fit`, for the work that those four take.
     """
@@ -72,12 +75,14 @@ def write_results(
             raise
         except WeberfitError as error:  # which must not cost the user their fits
             problems.append(Caution(f"The {name} had to be left out. {error}"))
-    opening = Section("Verdict", [*_opening(fits, found), *problems])
+    opening, warned = _opening(fits), [*problems, *_cautions(fits, found)]
     files = dict[str, Content](tables)
     if report:
-        files["report.html"] = _page(fits, opening, found, extras).write
+        files["report.html"] = _page(fits, opening, warned, found, extras).write
     fits.save(folder, files, overwrite)
-    return Section(opening.title, [*opening.blocks, *(Verbatim(extra.summary) for extra in extras)])
+    further = [Verbatim(extra.summary) for extra in extras]
+    best = [" ".join(best_model_notes(fits))] * bool(fits.verdict and not void_conditions(fits))
+    return Section(opening.title, [*opening.blocks, *best, *warned, *further])
 
 
 def check_results_folder(
@@ -90,11 +95,12 @@ def check_results_folder(
 
 
 def _follow_ups(fits: Fits, other: Fits | None) -> dict[str, FollowUp]:
-    """The comparisons to ask more of, the one behind the verdict first."""
+    """The comparisons to ask more of, that of the rivals first."""
     if len(fits.models) < 2:
         return {}
     paired, preset = fits.compare().paired, other.settings.preset if other else ""
-    about = partial(FollowUp, paired=paired, seed=fits.settings.seed, preset=preset)
+    seed, judged = fits.settings.seed, bool(fits.verdict)
+    about = partial(FollowUp, paired=paired, seed=seed, preset=preset, beside_verdict=judged)
     found = {"models": about(fits.compare(), other=other.compare() if other else None)}
     if fits.rivals is None:
         return found
@@ -102,36 +108,52 @@ def _follow_ups(fits: Fits, other: Fits | None) -> dict[str, FollowUp]:
     return {"rivals": about(fits.rivals.families, other=again, members=fits.rivals.models), **found}
 
 
-def _opening(fits: Fits, found: Mapping[str, FollowUp]) -> list[Block]:
-    blocks = verdicts(fits)
+def _opening(fits: Fits) -> Section:
+    blocks = answers(fits)
     if is_simulated(fits.trials):
         blocks.append(Caution("These data are simulated. They say nothing about real people."))
-    if table := weber_table(fits):
-        blocks.append(table)
-    blocks += map(Caution, cautions(fits))
+    blocks += map(Caution, grave_cautions(fits))
+    if fits.verdict:
+        return Section("Verdict", blocks)
+    if not fits.rivals and not noisy_models(fits.each):
+        blocks.append(UNTESTED)
+    return Section("Summary", [*blocks, *filter(None, [weber_table(fits)])])
+
+
+def _cautions(fits: Fits, found: Mapping[str, FollowUp]) -> list[Block]:
+    """Those that stand below the opening, and what came of other priors."""
+    blocks: list[Block] = [*map(Caution, lesser_cautions(fits))]
     anyone, text = at_chance(fits)
-    blocks.append(Caution(text) if anyone else text)
-    if found:
-        main = next(iter(found.values()))
-        findings = main.sensitivity_in_words()
-        blocks += [block for block in findings if main.other or type(block) is Caution]
+    blocks += [Caution(text)] * anyone
+    if main := next(iter(found.values()), None):
+        # Beside a verdict, a close call among the named models is no cause for a warning.
+        if not fits.verdict:
+            blocks += [block for block in main.error_in_words() if type(block) is Caution]
+        blocks += main.priors_in_words()
     return blocks
 
 
 def _page(
-    fits: Fits, opening: Section, found: Mapping[str, FollowUp], extras: Sequence[Extra]
+    fits: Fits,
+    opening: Section,
+    warned: Sequence[Block],
+    found: Mapping[str, FollowUp],
+    extras: Sequence[Extra],
 ) -> Page:
     # It brings in matplotlib, which a run without a report has no use for.
     from weberfit.report import fit_sections
 
     trials, settings = fits.trials, fits.settings
     sections = [
-        opening,
+        Section(opening.title, [*verdict_sections.opening_picture(fits), *opening.blocks]),
+        Section("Cautions", warned),
+        verdict_sections.grounds(fits),
+        verdict_sections.missed(fits),
+        fit_sections.weber_fractions(fits),
         fit_sections.rivals(fits),
         fit_sections.models(fits),
         fit_sections.evidence(fits),
         fit_sections.parameters(fits),
-        fit_sections.weber_fractions(fits),
         *(extra.section() for extra in extras),
         *(follow_up_sections(found) if found else []),
         fit_sections.data(fits),

@@ -1,0 +1,138 @@
+"""A fit's report on what its verdict rests on, and on what the paper's rule missed."""
+
+import re
+from functools import partial
+from math import isnan
+
+from weberfit import plots
+from weberfit.fitting.fits import Fits
+from weberfit.fitting.model_notes import best_model_notes
+from weberfit.fitting.verdict.decision import MISFIT_ZETA, NEGLIGIBLE_ZETA, Estimate
+from weberfit.fitting.verdict.findings import Finding
+from weberfit.report import answers
+from weberfit.report.comparison_sections import drawn
+from weberfit.report.methods import PARTS
+from weberfit.report.page import Block, Picture, Section, Table, Verbatim, readable
+from weberfit.report.verdicts import where
+
+
+def opening_picture(fits: Fits) -> list[Block]:
+    """The one picture of the verdict, if there is one."""
+    if fits.verdict is None:
+        return []
+    caption = (
+        "Grey dots are the participants' posterior means under weber, and the diamond is their "
+        "mean."
+    )
+    if not all(isnan(own.zeta) for own in fits.verdict.findings.values()):
+        caption += (
+            " Blue is the group's mean, with its 95% interval, once a rule that was learned from "
+            "the data has taken up the misfit."
+        )
+    return drawn(len(fits.verdict.findings), partial(plots.verdict, fits), caption)
+
+
+def grounds(fits: Fits) -> Section:
+    """What the verdict claims, and how its word is chosen."""
+    title = "What the verdict rests on"
+    if fits.verdict is None:
+        return Section(title, [])
+    return Section(
+        title,
+        [
+            "A noisy model absorbs whatever its rule gets wrong. So a flexible rule is learned "
+            "from the data, once with noise and once without, and each participant is scored under "
+            "rules that were learned from the others. The lead is what noise gains there. The "
+            "claim is only ever that noise predicts new people better than this learned rule does: "
+            "a rule of unlimited flexibility could copy any noisy learner's predictions.",
+            "The verdict is noisy if the lead's 95% interval is above 0 and the net zeta's is "
+            f"above {MISFIT_ZETA:g}, which leftover misfit can reach. It is noise-free if the net "
+            f"zeta's is below {NEGLIGIBLE_ZETA:g}, and otherwise unsettled. The paper's zeta is "
+            "fitted to each person under a fixed prior, so it differs from the net one by misfit "
+            "and by the pull of that prior together, and either can also lower it.",
+            *[answers.table(fits)] * (len(fits.verdict.findings) <= answers.MOST_TOLD),
+            " ".join(best_model_notes(fits)),
+        ],
+    )
+
+
+def missed(fits: Fits) -> Section:
+    """The learned correction, what it gains, and the named option that is most like it."""
+    title, by = "What the paper's rule missed", fits.settings.by
+    every = fits.verdict.findings if fits.verdict else {}
+    findings = {condition: own for condition, own in every.items() if own.lags}
+    if fits.verdict is None or not findings:
+        return Section(title, [])
+    if len(findings) > answers.MOST_TOLD:
+        caption = (
+            "The learned rule's held-out gain over the paper's, and the named option that gains "
+            "most by itself, in nats a person (misfit.csv). correction.csv has the effects by lag."
+        )
+        table = fits.verdict.misfit.dropna(subset="gain")
+        return Section(title, [Table(readable(table), caption, file="misfit.csv")])
+    blocks: list[Block] = [
+        "The pictures show what taking an arm, and a reward from it, add to that arm's log odds on "
+        "later trials. A reward counts from the middle of its scale, in units of the whole "
+        "scale. The correction is the learned rule less the paper's; it can also hold effects that "
+        "no plot by lag shows."
+    ]
+    for condition, found in findings.items():
+        blocks.append(where(by, condition) + missed_in_words(found))
+        blocks += [Verbatim(command(found, by))] if found.closest else []
+        choices, rewards = plots.panels(2, size=(4.2, 2.4))
+        plots.correction(fits, "choice", condition, choices).get_legend().remove()  # type: ignore[union-attr]
+        plots.correction(fits, "reward", condition, rewards)
+        doubt = "" if _is_clear(found) else " With no clear gain, the bars may be sampling error."
+        blocks.append(Picture(choices, f"Past choices (left) and past rewards (right).{doubt}"))
+    return Section(title, blocks)
+
+
+def missed_in_words(found: Finding) -> str:
+    """What the learned rule gains over the paper's, and what a named option does."""
+    gain = (
+        f"{found.gain:z.2f} ± {found.gain_se:.2f} nats a person (± SE, both rules "
+        f"{'with' if found.with_noise else 'without'} noise)"
+    )
+    if not _is_clear(found):
+        text = (
+            "The paper's rule missed nothing that could be found: in predicting new people, the "
+            f"learned rule gains {gain}."
+        )
+    else:
+        text = f"The learned rule predicts new people better than the paper's, by {gain}."
+    if found.base != answers.PAPER_BASE:
+        text += f" It was learned on top of {found.base}, which fitted better than weber."
+    if found.closest:
+        return (
+            f"{text} The named option that comes closest is {found.closest} "
+            f"({PARTS[found.closest]}). By itself it gains about {found.closest_gain:.1f} nats a "
+            "person, by a rough measure that is not held out. To fit it, run this in the folder "
+            "of these results, with any priors of your own:"
+        )
+    return text + " No named option gains anything by itself." * _is_clear(found)
+
+
+def command(found: Finding, by: str | None) -> str:
+    """Fits the closest option. A column that some shell would act on is left to the user."""
+    model = "weber" if found.with_noise else "exact"
+    text = f"weberfit fit trials.parquet --models {model},{model}+{found.closest}"
+    if by is not None:
+        column = f'"{by}"' if re.fullmatch(r"[\w .-]+", by) else "COLUMN"
+        text += f" --by {by if by.isidentifier() else column}"
+    return f"{text} --out with-{found.closest}"
+
+
+def net_zetas(fits: Fits) -> list[Block]:
+    """The table of each person's net zeta."""
+    if fits.verdict is None or (people := fits.verdict.people).empty:
+        return []
+    return [
+        "Each participant's net zeta is a posterior mean with its 95% interval. It is drawn "
+        "towards the group's mean, under a spread across people that is assumed and not estimated. "
+        "Their lead is the held-out log evidence that noise gains for them, in nats.",
+        Table(readable(people), "Each participant's net zeta", file="net_zeta.csv"),
+    ]
+
+
+def _is_clear(found: Finding) -> bool:
+    return Estimate(found.gain, found.gain_se, found.n).is_positive
