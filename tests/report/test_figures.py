@@ -8,6 +8,7 @@ import weberfit as wf
 from tests import made_up
 from tests.artists import bars, cells, error_bars, line, marked, names, same, ticks, title
 from tests.made_up import ERRORS, FLOOR, MEANS, SEPARATE, TRUE
+from tests.planted_verdicts import FULL, with_verdicts
 from weberfit.plots.style import BLUE, GREY
 from weberfit.report.extras import checks_section, performance_section, trajectories_section
 from weberfit.report.page import Lead, Page, Picture, Table
@@ -57,16 +58,26 @@ def test_a_fit_report(written, tmp_path):
         same(marked(ax, "o")[:, 1], sorted(MEANS[ax.get_ylabel()]))
     ((ax,),) = shown.pop("Weber fractions")
     same(marked(ax, "o")[:, 0], MEANS["zeta"])
-    ((ax,),) = shown.pop("Could the verdict change?")
+    ((ax,),) = shown.pop("Could the comparison change?")
     same(line(ax, "as fitted").get_xdata(), table["protected_exceedance"])
     ((ax,),) = shown.pop("Fixed effects")
     same([length for *_, length in bars(ax.patches)], [-5, -5.5, 0])
     assert shown == {}
 
 
-def test_the_picture_under_the_verdict_on_noise_is_of_the_two_families(written, tmp_path):
+def test_a_correction_is_drawn_for_each_condition_that_has_one(written, tmp_path):
+    fits = with_verdicts(made_up.fits("phase"), {"early": "unsettled", "late": FULL})
+    wf.write_results(fits, tmp_path)
+    shown = by_title(written[0].sections)
+    same(marked(shown["Verdict"][0][0], "s"), [(FULL.zeta, 1.2)])
+    (panels,) = shown["What the paper's rule missed"]
+    assert {*map(title, panels)} == {"phase: late"}
+    same([line(ax, "learned rule").get_ydata()[0] for ax in panels], [0.6, 3])
+
+
+def test_the_picture_of_the_named_rivals_is_of_the_two_families(written, tmp_path):
     wf.write_results(wf.fit(wf.simulate(participants=2, trials=20).trials), tmp_path)
-    ((ax,),) = by_title(written[0].sections)["Noise, or the wrong rule?"]
+    ((ax,),) = by_title(written[0].sections)["The named rivals"]
     table = pd.read_csv(tmp_path / "rivals.csv")
     assert list(ticks(ax.yaxis)) == table["family"].tolist() == ["noisy", "noise-free"]
     same([length for *_, length in bars(ax.patches)], table["frequency"])
@@ -80,7 +91,7 @@ def test_a_comparison_draws_families_and_models_apart(written, tmp_path):
         ((ax,),), table = shown[heading], pd.read_csv(tmp_path / file)
         assert list(ticks(ax.yaxis)) == table.iloc[:, 0].tolist()
         same([length for *_, length in bars(ax.patches)], table["frequency"])
-    assert list(ticks(shown["Could the verdict change?"][0][0].yaxis)) == ["quiet", "loud"]
+    assert list(ticks(shown["Could the comparison change?"][0][0].yaxis)) == ["quiet", "loud"]
     assert list(ticks(shown["Fixed effects"][0][0].yaxis)) == ["exact", "white", "weber"]
 
 

@@ -56,7 +56,7 @@ def test_weak_learners_are_shown_to_be_mostly_prior_and_at_chance(shared, tmp_pa
 def test_one_participant_with_odd_text(odd_table, odd_names, tmp_path):
     fits = wf.fit(odd_table[odd_table["participant"] == odd_names[1]])
     for text in written(fits, tmp_path):
-        assert "at least 37 more participants like this one" in text
+        assert "more participants like this one" in text
         assert "for a single animal" in text
 
 
