@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 from math import nan
 
 import pytest
@@ -14,6 +15,7 @@ from weberfit.fitting.verdict.decision import Estimate, decide
 from weberfit.fitting.verdict.findings import Finding
 from weberfit.report import methods, verdict_sections
 from weberfit.report.answers import answers, sentences
+from weberfit.report.answers import table as answers_table
 from weberfit.simulators.models.family import OPTIONS
 
 FREE = FULL._replace(verdict="noise-free", lead=-0.05, zeta=0.03, zeta_lo=0, zeta_hi=0.112)
@@ -27,7 +29,7 @@ OPEN = FULL._replace(verdict="unsettled", lead=0.16, zeta_lo=0.08, more=149)
         (FULL, 0.25, ("0.68 ± 0.10 nats a person", "mean Weber", "none of it is clearly misfit")),
         (FULL, 0.15, ("40 participants", "0.22", "0.15, which is lower")),
         (FULL, nan, ("is noisy", "0.22", "no estimate")),
-        (FULL._replace(base="weber+kalman"), 0.4, ("is noisy", "0.22", "in its own unit")),
+        (FULL._replace(base="weber+kalman"), 0.4, ("is noisy", "0.22", "change of unit")),
         (FREE, 0.38, ("no learning noise", "at most 0.12", "at least 0.26 is misfit or the pull")),
         (FREE._replace(lead=0.9), 0.1, ("too small to tell", "at most", "within that limit")),
         (OPEN, 0.4, ("about 150 further", "If the noise is real", "about 0.18")),
@@ -82,6 +84,14 @@ def test_many_conditions_get_a_table():
     assert len(verdict_sections.missed(fits).blocks[0].table) == 9
 
 
+@pytest.mark.parametrize("by", ["event", "verdict"])
+def test_conditions_may_have_the_name_of_a_column_of_the_verdict(by):
+    fits = made_up.fits("phase")
+    fits = with_verdicts(replace(fits, settings=replace(fits.settings, by=by)), FULL)
+    assert answers_table(fits).table.iloc[:, 0].tolist() == ["early", "late"]
+    assert wf.plots.correction(fits, "reward", "late").get_title("left") == f"{by}: late"
+
+
 def test_the_papers_zeta_is_averaged_over_its_levels_and_absent_if_fixed():
     trials = wf.simulate(participants=2, trials=20).trials
     varied = with_verdicts(wf.fit(trials, "weber", vary={"zeta": "block"}, precision=1), FULL)
@@ -95,16 +105,24 @@ def test_the_papers_zeta_is_averaged_over_its_levels_and_absent_if_fixed():
     ("changes", "said", "unsaid"),
     [
         ({}, "by 4.50 ± 0.50 nats a person", "missed nothing"),
-        ({}, "closest is kernel (a bias", "on top of"),
+        ({}, "closest is kernel: a bias", "on top of"),
         ({}, "gains about 3.2 nats", "No named option"),
         ({"closest": ""}, "No named option gains", "closest"),
         ({"closest": "", "gain": -0.3}, "missed nothing that could be found", "option"),
         ({"closest": "", "gain": 0.6}, "missed nothing that could be found", "better than"),
         ({"base": "weber+kalman+lapse"}, "on top of weber+kalman+lapse", "missed nothing"),
+        (
+            {"base": "utility"},
+            "on top of the paper's rule on an S-shaped utility",
+            "missed nothing",
+        ),
     ],
 )
 def test_what_the_rule_missed_follows_its_gain(changes, said, unsaid):
-    text = verdict_sections.missed_in_words(FULL._replace(**changes))
+    found = FULL._replace(**changes)
+    text = verdict_sections.missed_in_words(
+        found, methods.base_in_words(made_up.fits(), found.base)
+    )
     assert said in text
     assert unsaid not in text
 
@@ -128,7 +146,7 @@ def test_the_methods_describe_only_a_test_that_was_made():
         fits = with_verdicts(made_up.fits("phase"), {"early": early, "late": late})
         return " ".join(methods.section(fits).blocks[1:-1])
 
-    assert "base model (weber+lapse)" in paragraphs(FULL, FREE)
+    assert "base models (weber+lapse)" in paragraphs(FULL, FREE)
     assert "not tested" not in paragraphs(FULL, FREE)
     assert "not tested" in paragraphs(FULL, "unsettled")
     assert "we learned" not in paragraphs("unsettled", "unsettled")

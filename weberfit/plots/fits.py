@@ -214,7 +214,9 @@ def _line_up(
     if None not in people and len(people) <= most_names:
         middles = sizes.cumsum() - (sizes + 1) / 2 + gap * np.arange(len(sizes))
         slant = 90 if sum(len(str(name)) + 2 for name in people) > 2 * most_names else 0
-        ax.set_xticks(middles, list(map(plain, people)), rotation=slant)
+        ax.set_xticks(
+            middles, [plain(name, 16 if slant else 36) for name in people], rotation=slant
+        )
         ax.tick_params(axis="x", length=0)
     elif None in people and len(places) <= most_names:
         ax.set_xticks(places, [plain(name, 16) for name in people[None]], rotation=90, size=7)

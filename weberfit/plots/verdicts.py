@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from weberfit.analysis.paper_zeta import paper_zetas
+from weberfit.analysis.paper_zeta import is_white, paper_zetas
 from weberfit.analysis.tables import choose
 from weberfit.fitting.comparison.rivals import NOISE_FREE
 from weberfit.fitting.comparison.support import CHANCE
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.verdict.decision import MISFIT_ZETA
 from weberfit.fitting.verdict.findings import Finding, Verdict
-from weberfit.plots.checks import in_condition
 from weberfit.plots.style import (
     BLUE,
     GREY,
@@ -42,7 +41,6 @@ def verdict(fits: Fits, ax: Axes | None = None) -> Axes:
     """
     findings, paper = _verdict_of(fits).findings, paper_zetas(fits)
     ax = axes(ax, (8.4, 1 + 0.6 * len(findings)))
-    ax.axvspan(0, MISFIT_ZETA, color=PALE, linewidth=0, label="what misfit can leave")
     for place, (condition, found) in enumerate(findings.items()):
         if len(means := paper[condition]):
             heights = place - _APART + 0.3 * (spread_out(len(means), 0.5) - 0.5)
@@ -50,7 +48,9 @@ def verdict(fits: Fits, ax: Axes | None = None) -> Axes:
             ax.plot(means, heights, "o", ms=3, mew=0, color=GREY, alpha=faint, rasterized=many)
             ax.plot(means.mean(), place - _APART, "D", ms=6, color=INK, label="the paper's model")
         _net_zeta(ax, found, place + _APART)
-        label = found.verdict if found.verdict == CHANCE else f"{found.verdict}\n{_lead(found)}"
+        label = found.verdict
+        if found.verdict != CHANCE:
+            label += f"{' (white noise)' * is_white(found)}\n{_lead(found)}"
         ax.text(1.02, place, label, va="center", transform=ax.get_yaxis_transform())
         if place:
             ax.axhline(place - 0.5, color=PALE, linewidth=0.8)
@@ -77,8 +77,12 @@ def correction(
     if table.empty:
         raise WeberfitError("These data were too few to learn a correction from.")
     ax = axes(ax)
-    by = [table.columns[0]] if fits.settings.by else []
-    rows = choose(in_condition(table, by, condition, ax), event=event)
+    if by := fits.settings.by:  # whose name may be one of the table's own
+        table = choose(
+            table.set_axis(["condition", *table.columns[1:]], axis=1), condition=condition
+        )
+        ax.set_title(f"{plain(by)}: {plain(table['condition'].iloc[0])}")
+    rows = choose(table, event=event)
     ax.bar(rows["lag"], rows["correction"], 0.6, color=ORANGE, label="correction")
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.plot(rows["lag"], rows["paper"], "o-", color=INK, label="the paper's rule")
@@ -97,6 +101,7 @@ def _verdict_of(fits: Fits) -> Verdict:
 def _net_zeta(ax: Axes, found: Finding, place: float) -> None:
     if found.verdict == CHANCE or isnan(found.zeta):
         return
+    ax.barh(place, MISFIT_ZETA, 2 * _APART, color=PALE, label="what leftover misfit can reach")
     style: dict[str, Any] = {"color": BLUE, "ms": 7, "clip_on": False}
     if found.verdict == NOISE_FREE:
         ax.plot([0, found.zeta_hi], [place, place], ":", color=BLUE)

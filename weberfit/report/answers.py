@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from weberfit.analysis.checks.measures import uninformed
-from weberfit.analysis.paper_zeta import paper_zetas
+from weberfit.analysis.paper_zeta import is_white, paper_zetas
 from weberfit.datasets.codes import condition_column
 from weberfit.datasets.wording import counted
 from weberfit.fitting.comparison.rivals import NOISE_FREE, NOISY
@@ -116,6 +116,7 @@ def table(fits: Fits) -> Table:
         if found.verdict != CHANCE and not isnan(found.zeta):
             lead = f"{found.lead:z.2f} ± {found.lead_se:.2f}"
             net = f"{found.zeta:.2f} [{found.zeta_lo:.2f}, {found.zeta_hi:.2f}]"
+            net += ", white noise" * is_white(found)
         if found.verdict == NOISE_FREE:
             net = f"at most {_limit(found):.2f}"
         more = _more(found) if found.verdict == UNSETTLED else ""
@@ -153,10 +154,16 @@ def _how_much(found: Finding) -> str:
             "verdict on that animal alone."
         )
     value = f"{found.zeta:.2f} (95% interval {found.zeta_lo:.2f} to {found.zeta_hi:.2f})"
+    amount = f"the group's mean Weber fraction is {value}"
+    if is_white(found):
+        amount = (
+            f"it is white, of one size whatever the error, and its mean SD over that of the "
+            f"rewards is {value}"
+        )
     if found.verdict == NOISY:
-        return f"Net of misfit, the group's mean Weber fraction is {value}."
+        return f"Net of misfit, {amount}."
     doubt = f"; leftover misfit can pass for up to {MISFIT_ZETA:g}" * (found.zeta_lo <= MISFIT_ZETA)
-    return f"If the noise is real, its mean Weber fraction net of misfit is {value}{doubt}."
+    return f"If the noise is real, then net of misfit {amount}{doubt}."
 
 
 def _how_much_was_misfit(found: Finding, paper: float) -> str:
@@ -167,10 +174,12 @@ def _how_much_was_misfit(found: Finding, paper: float) -> str:
         return f"{start}, which says little about learning."
     if isnan(found.zeta):
         return f"{start}, of which any part could be misfit or the pull of the prior."
+    if is_white(found):
+        return f"{start}, but for the wrong kind of noise, so no share of misfit can be given."
     # From the rounded figures, so that the reader's own subtraction agrees.
     paper, cause = round(paper, 2), "is misfit or the pull of the prior"
     if found.base not in ("", PAPER_BASE):
-        start += f" (in its own unit, not that of the better base {found.base})"
+        cause = "is misfit, the pull of the prior, or a change of unit under the better rule"
     if found.verdict == NOISE_FREE:
         if paper > _limit(found):
             return f"{start}, of which at least {paper - _limit(found):.2f} {cause}."
@@ -179,7 +188,7 @@ def _how_much_was_misfit(found: Finding, paper: float) -> str:
         excess = paper - round(found.zeta, 2)
         return f"{start}, of which about {excess:.2f} ({excess / paper:.0%}) {cause}."
     if paper < round(found.zeta_lo, 2):
-        return f"{start}, which is lower, so its rule or its prior hides noise and adds none."
+        return f"{start}, which is lower, so misfit and the prior together did not inflate it."
     return f"{start}, which is within that interval, so none of it is clearly misfit."
 
 

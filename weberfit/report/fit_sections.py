@@ -4,6 +4,7 @@ from functools import partial
 
 import pandas as pd
 
+from weberfit.datasets.wording import listing
 from weberfit.fitting.comparison.rivals import NOISY
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.model_notes import noise_caveats
@@ -98,7 +99,9 @@ def parameters(fits: Fits) -> Section:
         if (free := fits.setup(model).free) and fits.of(model):
             shown = [partial(plots.parameter, fits, model, name) for name in free]
             caption = "posterior means and 95% intervals, over the prior's central 95% in grey."
-            blocks += picture(shown, f"The best-supported model, {model}: {caption}", (2.8, 2.5))
+            best_in = [key for key, best in fits.best_models.items() if key and best == model]
+            place = f" in {listing(best_in, quote=False)}" * bool(best_in)
+            blocks += picture(shown, f"{model}, the best-supported{place}: {caption}", (2.8, 2.5))
     for model in dict.fromkeys([*fits.models, *fits.best_models.values()]):
         is_named = model in fits.setups
         summary = (fits if is_named else fits.rival_fits or fits).summary()

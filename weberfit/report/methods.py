@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from weberfit.analysis.paper_zeta import is_white
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import counted
 from weberfit.fitting.comparison.rivals import weber_version
@@ -48,6 +49,10 @@ PARTS = {
     "last values",
     "forget": "arms that are not on offer decay to the start value at the rate alpha_forget",
 }
+_UNNAMED_BASES = {
+    "fading": "a rule in which an unseen arm's value fades to a level of its own",
+    "utility": "the paper's rule on an S-shaped utility of the rewards",
+}
 _REFERENCES = {
     "Daw et al., 2006": "Daw ND, O'Doherty JP, Dayan P, Seymour B, Dolan RJ (2006). Cortical "
     "substrates for exploratory decisions in humans. Nature 441, 876-879.",
@@ -85,6 +90,11 @@ def section(fits: Fits) -> Section:
     text = " ".join([*steps, _fitting(parts), _comparison(fits)]).strip()
     cited = [reference for short, reference in _REFERENCES.items() if short in text]
     return Section("Methods", [text, *_verdict(fits), Bullets(cited)])
+
+
+def base_in_words(fits: Fits, base: str) -> str:
+    """The model under a verdict's correction. Some are not among the named ones."""
+    return base if base in fits.setups else _UNNAMED_BASES.get(base, base)
 
 
 def _data(fits: Fits) -> str:
@@ -237,14 +247,14 @@ def _verdict(fits: Fits) -> list[str]:
         f"With fewer than {FEWEST_PEOPLE} participants or {FEWEST_CHOICES:,} free choices, noise "
         "was not tested against a rule learned from the data, and the question was left unsettled."
     )
-    if not (bases := dict.fromkeys(own.base for own in findings if own.base)):
+    if not (bases := dict.fromkeys(base_in_words(fits, own.base) for own in findings if own.base)):
         return [untested]
     text = (
         "To tell noise from misfit, we learned a rule from the data. It added to each arm's log "
-        f"weight, under a base model ({' or '.join(bases)}), a correction that was linear in "
-        "features of the past choices and rewards, with weights shared by the group and a few of "
-        "each participant's own. The rule and the population of its parameters were learned with "
-        "learning noise and without, by a variational approximation with a moment filter, so they "
+        f"weight, under the best of several base models ({'; '.join(bases)}), a correction that "
+        "was linear in features of the past choices and rewards, with weights shared by the group "
+        "and a few of each participant's own. The rule and the population of its parameters were "
+        "learned with noise and without, by a variational approximation with a moment filter, and "
         "did not depend on the preset of priors. Participants were split into two folds, and each "
         "one's log evidence was estimated under the rules of the other fold, with the particle "
         "filter where there was noise. The lead of noise is the mean difference between the two "
@@ -255,6 +265,8 @@ def _verdict(fits: Fits) -> list[str]:
         f"latter was below {NEGLIGIBLE_ZETA:g}, and otherwise unsettled. A group that did not beat "
         "chance was not judged."
     )
+    if any(map(is_white, findings)):
+        text += " For white noise, its SD over that of the rewards took the place of zeta."
     noisy = noisy_models(fits.each)
     if own := [name for name, setup in fits.setups.items() if not setup.spec and name not in noisy]:
         text += f" The lead was taken over {' or '.join(own)} instead, if that predicted better."

@@ -5,13 +5,14 @@ from functools import partial
 from math import isnan
 
 from weberfit import plots
+from weberfit.analysis.paper_zeta import is_white
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.model_notes import best_model_notes
 from weberfit.fitting.verdict.decision import MISFIT_ZETA, NEGLIGIBLE_ZETA, Estimate
 from weberfit.fitting.verdict.findings import Finding
 from weberfit.report import answers
 from weberfit.report.comparison_sections import drawn
-from weberfit.report.methods import PARTS
+from weberfit.report.methods import PARTS, base_in_words
 from weberfit.report.page import Block, Picture, Section, Table, Verbatim, readable
 from weberfit.report.verdicts import where
 
@@ -29,6 +30,8 @@ def opening_picture(fits: Fits) -> list[Block]:
             " Blue is the group's mean, with its 95% interval, once a rule that was learned from "
             "the data has taken up the misfit."
         )
+    if any(map(is_white, fits.verdict.findings.values())):
+        caption += " For white noise, blue is its SD over that of the rewards."
     return drawn(len(fits.verdict.findings), partial(plots.verdict, fits), caption)
 
 
@@ -68,7 +71,7 @@ def missed(fits: Fits) -> Section:
             "The learned rule's held-out gain over the paper's, and the named option that gains "
             "most by itself, in nats a person (misfit.csv). correction.csv has the effects by lag."
         )
-        table = fits.verdict.misfit.dropna(subset="gain")
+        table = fits.verdict.misfit.loc[[condition in findings for condition in every]]
         return Section(title, [Table(readable(table), caption, file="misfit.csv")])
     blocks: list[Block] = [
         "The pictures show what taking an arm, and a reward from it, add to that arm's log odds on "
@@ -77,17 +80,19 @@ def missed(fits: Fits) -> Section:
         "no plot by lag shows."
     ]
     for condition, found in findings.items():
-        blocks.append(where(by, condition) + missed_in_words(found))
+        blocks.append(
+            where(by, condition) + missed_in_words(found, base_in_words(fits, found.base))
+        )
         blocks += [Verbatim(command(found, by))] if found.closest else []
         choices, rewards = plots.panels(2, size=(4.2, 2.4))
-        plots.correction(fits, "choice", condition, choices).get_legend().remove()  # type: ignore[union-attr]
+        plots.correction(fits, "choice", condition, choices).legend().remove()
         plots.correction(fits, "reward", condition, rewards)
         doubt = "" if _is_clear(found) else " With no clear gain, the bars may be sampling error."
         blocks.append(Picture(choices, f"Past choices (left) and past rewards (right).{doubt}"))
     return Section(title, blocks)
 
 
-def missed_in_words(found: Finding) -> str:
+def missed_in_words(found: Finding, base: str) -> str:
     """What the learned rule gains over the paper's, and what a named option does."""
     gain = (
         f"{found.gain:z.2f} ± {found.gain_se:.2f} nats a person (± SE, both rules "
@@ -101,11 +106,11 @@ def missed_in_words(found: Finding) -> str:
     else:
         text = f"The learned rule predicts new people better than the paper's, by {gain}."
     if found.base != answers.PAPER_BASE:
-        text += f" It was learned on top of {found.base}, which fitted better than weber."
+        text += f" Its correction was learned on top of {base}, which fitted better than weber."
     if found.closest:
         return (
-            f"{text} The named option that comes closest is {found.closest} "
-            f"({PARTS[found.closest]}). By itself it gains about {found.closest_gain:.1f} nats a "
+            f"{text} The named option that comes closest is {found.closest}: "
+            f"{PARTS[found.closest]}. By itself it gains about {found.closest_gain:.1f} nats a "
             "person, by a rough measure that is not held out. To fit it, run this in the folder "
             "of these results, with any priors of your own:"
         )
@@ -127,9 +132,9 @@ def net_zetas(fits: Fits) -> list[Block]:
     if fits.verdict is None or (people := fits.verdict.people).empty:
         return []
     return [
-        "Each participant's net zeta is a posterior mean with its 95% interval. It is drawn "
-        "towards the group's mean, under a spread across people that is assumed and not estimated. "
-        "Their lead is the held-out log evidence that noise gains for them, in nats.",
+        "Each participant's net zeta is a posterior mean with its 95% interval, and is drawn "
+        "towards the group's mean. Their lead is the held-out log evidence that noise gains for "
+        "them, in nats.",
         Table(readable(people), "Each participant's net zeta", file="net_zeta.csv"),
     ]
 
