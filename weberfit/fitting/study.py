@@ -13,7 +13,8 @@ from weberfit.fitting.fits import Fits, gathered
 from weberfit.fitting.priors import Priors, as_priors
 from weberfit.fitting.saving import saved_findings
 from weberfit.fitting.setups import Setup, set_up
-from weberfit.fitting.verdict.judging import Judge
+from weberfit.fitting.verdict.judging import judge
+from weberfit.fitting.verdict.sample import Work
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.runner import Jobs, Runner
@@ -78,9 +79,9 @@ def fit(
     named = fitter.fit(setups)
     sets, found = [named, fitter.rivals(named, priors, vary or {})], None
     if verdict is not False:
-        label, known = "Learning" if progress else None, saved_findings(keep)
-        judge = Judge(trials, settings.by, seed, runner, setups, vary or {}, label, known)
-        found = judge.verdict(named.each)
+        work = Work(trials, seed, runner, "Learning" if progress else None)
+        own = [setup for setup in setups if not setup.spec]
+        found = judge(work, settings.by, own, named.each, vary or {}, saved_findings(keep))
     return gathered(trials, settings, sets, verdict=found)
 
 

@@ -53,10 +53,10 @@ class Estimate(NamedTuple):
         return tuple(np.sqrt(ends.clip(0)).tolist())
 
 
-def people_lacking(people: int, choices: int) -> int:
-    """How many more, with as many choices each, it takes to test the rule at all."""
-    enough = math.ceil(FEWEST_CHOICES * people / choices) if choices else 0
-    return max(FEWEST_PEOPLE - people, enough - people, 0)
+def people_lacking(choices: np.ndarray) -> int:
+    """How many more people, with as many choices each as these, it takes to test the rule."""
+    enough = math.ceil(FEWEST_CHOICES / choices.mean()) if len(choices) else 0
+    return max(FEWEST_PEOPLE - len(choices), enough - len(choices), 0)
 
 
 def decide(lead: Estimate, square: Estimate) -> tuple[str, int]:

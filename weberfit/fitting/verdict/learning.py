@@ -29,6 +29,7 @@ _FIRST_SPREAD, _SPREADS = 0.1, (0.04, 1.0)  # of the prior on the weights
 _GAUGE_SD = 0.01  # of the shift in a parameter's score that the weights may imitate
 _OWN_VARIANCE = 0.3  # the first guess at that of the personal terms' scores
 _PRIOR_PEOPLE, _UNCORRELATED_PEOPLE = 4, 16
+_ZETA_VARIANCES = 0.1, 3.0
 _CLEAR_Z = 3.0
 
 
@@ -61,9 +62,7 @@ class Learner:
 
     def __init__(self, cohort: Cohort, basis: Basis) -> None:
         self._cohort, self._basis, self._moved = cohort, basis, 1 + len(cohort.base.free)
-        # The data say little of how people differ in these, and errors would pile up there.
-        lapses = [base_name(name) == "lapse" for name in cohort.base.free]
-        self._held = np.flatnonzero([True, *lapses])
+        self._lapses = np.flatnonzero([base_name(name) == "lapse" for name in cohort.base.free]) + 1
         self._gauge = np.zeros((SCALINGS * len(basis.names),) * 2)
 
     def begun(self, noisy: bool = True) -> Lesson:
@@ -112,6 +111,7 @@ class Learner:
             again = free._replace(rule=free.rule._replace(zeta=2 * LEAST_ZETA))
             again = self.improved(again, _LATER_ROUNDS)
             noisy = again if again.bound > noisy.bound else noisy
+            free = self.improved(free, _LATER_ROUNDS)  # or else the longer learning would lead
         return noisy, free
 
     def _gauge_at(self, rule: Rule) -> np.ndarray:
@@ -123,7 +123,7 @@ class Learner:
         usual = Normals(np.tile(rule.mean, (count, 1)), np.tile(0.01 * np.eye(size), (count, 1, 1)))
         slopes = self._cohort.slopes(rule._replace(zeta=0.0), usual, shared=True)
         features, habits = len(self._basis.names), self._basis.habits
-        own = np.setdiff1d(np.arange(1, self._moved), self._held)
+        own = np.setdiff1d(np.arange(1, self._moved), self._lapses)
         cross = slopes.cross.sum(axis=0, dtype=float)[:features, own]
         gram = slopes.shared_curvature[:features, :features]
         # Each feature is regressed on the parameters' effects, with mere habits held equal.
@@ -201,7 +201,9 @@ class Learner:
                 squares / (count + _UNCORRELATED_PEOPLE + _PRIOR_PEOPLE),
                 np.ones(size),
             )
-            scale[self._held] = covariance.diagonal()[self._held] ** -0.5
+            # The data say little of how people differ in these, and errors would pile up there.
+            scale[self._lapses] = covariance.diagonal()[self._lapses] ** -0.5
+            scale[0] = math.sqrt(np.clip(covariance[0, 0], *_ZETA_VARIANCES) / covariance[0, 0])
             covariance *= np.outer(scale, scale)
         return covariance
 

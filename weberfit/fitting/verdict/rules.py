@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -16,11 +16,12 @@ from weberfit.runtime.errors import WeberfitError
 from weberfit.simulators.models.distributions import SCORES
 from weberfit.simulators.models.family import model as find_model
 from weberfit.simulators.models.model import Model
+from weberfit.simulators.models.options import rescorla_wagner
 from weberfit.simulators.models.parameters import Role, base_name, parameter
+from weberfit.simulators.models.rules import Update, arm, update
 
 SCALINGS = 3
-ZETA_SPREAD = 0.4  # the SD of log zeta across people
-MEAN_OVER_MEDIAN = np.exp(ZETA_SPREAD**2 / 2)
+ZETA_SPREAD = 0.4  # of log zeta, at a score of 1
 OWN_WEIGHT = 0.15  # of a personal term, at a score of 1
 
 _USUAL_TAU = 0.1
@@ -29,11 +30,12 @@ _MOST_FREE = 24
 _SCALES = {
     "alpha": expit(SCORES),
     "alpha_negative": expit(SCORES),
-    "alpha_unchosen": expit(SCORES - 0.5),
+    "alpha_unchosen": expit(SCORES - 1),
+    "level": 0.5 + 0.15 * SCORES,
     "tau": _USUAL_TAU * np.exp(0.7 * SCORES),
     "lapse": 0.001 + 0.999 * expit(SCORES - 5),
 }
-_BASES = ("weber", "weber+kalman", "weber+frozen+asymmetric", "weber+decay+two-rates")
+_BASES = ("weber", "weber+kalman", "weber+frozen+asymmetric")
 
 
 class Rule(NamedTuple):
@@ -71,28 +73,43 @@ class Rule(NamedTuple):
 
     def terms(self, history: History) -> np.ndarray:
         """Those of an `Amendment`."""
-        contrasts = history.contrasts
-        flat = contrasts.reshape(history.rivals.size, -1)
-        terms = np.hstack([flat @ self.weights.T.astype(np.float32), flat[:, self.personal]])
-        return terms.reshape(*history.rivals.shape, -1)
+        own = np.eye(self.weights.shape[1], dtype=np.float32)[self.personal]
+        mixing = np.concatenate([self.weights, own], dtype=np.float32).T
+        flat = history.contrasts.reshape(history.rivals.size, -1) @ mixing
+        return flat.reshape(*history.rivals.shape, -1)
 
 
-def built_in(trials: Trials, spec: str, vary: Mapping[str, str]) -> Setup:
-    """A named Weber model as a base, whose zeta of 1 says which arms take the noise."""
-    model = find_model(spec, zeta=1.0)
+def fading(p: Any, memory: Any, trial: Any) -> Update:
+    """The paper's rule, in which an unseen arm fades to a level of its own at a rate of its own."""
+    taught = rescorla_wagner(p, trial)
+    unseen = arm(p.level, p.alpha_unchosen, weber=p.zeta)
+    return update(taught.chosen, taught.unchosen if trial.complete else unseen)
+
+
+def built_in(trials: Trials, model: str | Model, vary: Mapping[str, str]) -> Setup:
+    """A Weber model of ours as a base, whose zeta of 1 says which arms take the noise."""
     scales = {name: _scale(name) for name in _SCALES}
     varied = {name: column for name, column in vary.items() if name != "zeta"}
-    return set_up_one(trials, model, Priors(**scales), varied)
+    return set_up_one(trials, find_model(model, zeta=1.0), Priors(**scales), varied)
 
 
-def base_models(trials: Trials, named: Sequence[Setup], vary: Mapping[str, str]) -> list[Setup]:
-    """The models on which a correction may be learned: the paper's first, and a user's last."""
-    bases = [built_in(trials, f"{spec}+lapse", vary) for spec in _BASES]
-    for setup in named:
-        if setup.spec is None and not setup.model.reads_values:
-            with suppress(WeberfitError):  # such as a slope on zeta; it still joins as a rival
+def base_models(trials: Trials, vary: Mapping[str, str]) -> list[Setup]:
+    """Our models on which a correction may be learned, the paper's first."""
+    models: list[str | Model] = [f"{spec}+lapse" for spec in _BASES]
+    if (~np.isnan(trials.arrays.reward) & ~trials.arrays.complete).any():
+        free = "alpha", "alpha_unchosen", "level", "tau", "zeta", "lapse"
+        models.append(Model("fading", fading, dict.fromkeys(free), switches={"sigma": 0.0}))
+    return [built_in(trials, model, vary) for model in models]
+
+
+def own_bases(trials: Trials, own: Sequence[Setup]) -> list[Setup]:
+    """Those of a user's models whose plan can be amended, with lapses and our scale for tau."""
+    bases = []
+    for setup in own:
+        if not setup.model.reads_values and len(setup.free) <= _MOST_FREE:
+            with suppress(WeberfitError):  # such as for a slope on zeta
                 bases.append(_own_base(trials, setup))
-    return [base for base in bases if len(base.free) <= _MOST_FREE]
+    return bases
 
 
 def _own_base(trials: Trials, setup: Setup) -> Setup:

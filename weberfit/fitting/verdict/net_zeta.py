@@ -1,0 +1,73 @@
+"""The net Weber fraction of the group and of each person.
+
+The moment filter finds too little noise, by a tenth on two arms and by more on four. So simulated
+doubles of the people, whose noise is known, go through the same learning to measure by how much.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from weberfit.fitting.setups import Setup
+from weberfit.fitting.single import INTERVAL
+from weberfit.fitting.verdict import tasks
+from weberfit.fitting.verdict.decision import MISFIT_ZETA, Estimate
+from weberfit.fitting.verdict.learning import LEAST_ZETA, Lesson
+from weberfit.fitting.verdict.rules import ZETA_SPREAD, Rule
+from weberfit.fitting.verdict.sample import Sample
+from weberfit.runtime.seeds import generator
+
+_DOUBLES_CHOICES, _MOST_COPIES = 50_000, 4
+_LEAST_SIMULATED = 0.25  # With less noise, the bias could not be measured.
+_MOST_BIAS = math.log(2)
+
+
+def net_square(sample: Sample, noisy: Lesson, base: Setup, first: Lesson) -> Estimate:
+    """The square of the group's mean zeta. `first` is a lesson on a built-in `base`, for doubles.
+
+    The bias is taken out in full from twice `MISFIT_ZETA` on, and not at all below it.
+    """
+    zeta, error = _mean_zeta(noisy)
+    share = float(np.clip(zeta / MISFIT_ZETA - 1, 0, 1))
+    bias, bias_se = _bias(sample, base, first, noisy.rule) if share else (0.0, 0.0)
+    factor, error = math.exp(-2 * share * bias), math.hypot(error, 2 * share * bias_se * zeta**2)
+    return Estimate(factor * zeta**2, factor * error, len(sample.groups))
+
+
+def personal_zetas(noisy: Lesson, mean: float) -> np.ndarray:
+    """(people, STATISTICS) of their log-normal posteriors, scaled to the group's mean."""
+    centres = ZETA_SPREAD * noisy.normals.means[:, 0]
+    sds = ZETA_SPREAD * np.sqrt(noisy.normals.covariances[:, 0, 0])
+    means = np.exp(centres + sds**2 / 2)
+    ends = (np.exp(centres + z * sds) for z in ndtri(INTERVAL))
+    return np.column_stack([means, means * np.sqrt(np.expm1(sds**2)), *ends]) * mean / means.mean()
+
+
+def _mean_zeta(lesson: Lesson) -> tuple[float, float]:
+    """With the standard error of its square. A zeta that would fall if it could counts as 0."""
+    rule = lesson.rule
+    ratio = math.exp(ZETA_SPREAD**2 * rule.covariance[0, 0] / 2)
+    return ratio * rule.zeta * (rule.zeta > 1.001 * LEAST_ZETA), ratio**2 * lesson.square_se
+
+
+def _bias(sample: Sample, base: Setup, first: Lesson, noisy: Rule) -> tuple[float, float]:
+    """The error in the doubles' log mean zeta, with its standard error."""
+    work, (means, covariances) = sample.work, first.normals
+    copies = min(max(round(_DOUBLES_CHOICES / sample.choices[: len(means)].sum()), 1), _MOST_COPIES)
+    median, spread = max(1.1 * noisy.zeta, _LEAST_SIMULATED), math.sqrt(noisy.covariance[0, 0])
+    doubles, zetas = [], []
+    for group, mean, covariance in zip(sample.groups, means, covariances, strict=False):
+        rng = generator(work.seed, group.participant, "doubles")
+        scores = rng.multivariate_normal(mean, covariance, copies, method="cholesky")
+        zetas.append(median * rng.lognormal(0, ZETA_SPREAD * spread, copies))
+        parameters = dict(zip(base.priors, first.rule.values(base, scores).T, strict=False))
+        part = work.replay.part(group, base)
+        doubles.append(part.as_participants(part.play(base, parameters | {"zeta": zetas[-1]}, rng)))
+    jobs = [(tasks.learn_doubles, own, base, work.seed) for own in zip(*doubles, strict=True)]
+    found, errors = np.transpose([_mean_zeta(own) for (own,) in work.learn(jobs, "doubles")])
+    square = max(np.mean(found**2), LEAST_ZETA**2)
+    bias = math.log(math.sqrt(square) / np.mean(zetas))
+    error = math.hypot(*errors) / copies / (2 * square)
+    trust = 1 / (1 + (2 * error / _MOST_BIAS) ** 2)  # A poorly measured bias counts for less.
+    return trust * float(np.clip(bias, -_MOST_BIAS, _MOST_BIAS)), error * math.sqrt(trust)
