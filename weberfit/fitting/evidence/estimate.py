@@ -27,6 +27,7 @@ EFFECTIVE_DRAWS = 200
 _SEARCH_VARIANCE, _FINAL_VARIANCE = 1.5, 0.6
 _MOST_SEARCH_ROUNDS, _MOST_SECOND_LOOKS, _MOST_RESTARTS = 24, 4, 6
 _LARGEST_WEIGHTS = 3
+_REFINING_STEPS = 1000  # the cap on particle steps, for each trial and effective draw
 _SEARCH_DRAWS = 48  # for each dimension
 
 
@@ -70,6 +71,7 @@ def refine_evidence(
     """The same without a search, from a proposal whose last component covers the prior."""
     sampler = Sampler(likelihood, space, rng)
     sampler.variance = _FINAL_VARIANCE / 2
+    sampler.most_steps = _REFINING_STEPS * effective * len(likelihood.trials)
     sampler.start_from(proposal)
     return _tallied(sampler, 4 * effective, effective, precision)
 

@@ -95,6 +95,7 @@ class Sampler:
         variance: What the particles aim at for the variance of a draw's log likelihood.
         guide: The pool's weights, as the proposal was last fitted to them.
         steps: The work done so far, in particle steps.
+        most_steps: The cap on that.
     """
 
     def __init__(
@@ -106,6 +107,7 @@ class Sampler:
         taus = space.axes(Role.TEMPERATURE)
         self.proposal, self._taus = first_proposal(space.bounded, taus), np.array(taus, int)
         self.variance, self.guide, self.steps, self.noisy = 1.0, np.empty(0), 0.0, False
+        self.most_steps = MOST_PARTICLE_STEPS
         self._difficulty = Difficulty(1.0, np.zeros(len(space.free)), 1.0)
         self._correction = 1.0  # the measured variance over the one that the filter reports
         self._pool = DrawPool(len(space.free), blocks)
@@ -119,7 +121,7 @@ class Sampler:
     @property
     def spent(self) -> float:
         """The share of the cap on work that is used."""
-        return self.steps / MOST_PARTICLE_STEPS
+        return self.steps / self.most_steps
 
     @property
     def unsure(self) -> bool:
@@ -143,7 +145,7 @@ class Sampler:
         """The limit that has been reached, if any."""
         if draws >= MOST_DRAWS:
             return f"{MOST_DRAWS:,} draws"
-        return f"{MOST_PARTICLE_STEPS:,.0f} particle steps" if self.spent >= 1 else None
+        return f"{self.most_steps:,.0f} particle steps" if self.spent >= 1 else None
 
     def draw(self, count: float) -> tuple[ScoredDraws, np.ndarray, int]:
         """About `count` draws, their log weights, and the proposals that it took to find them.
@@ -151,7 +153,7 @@ class Sampler:
         There are fewer if the cap on work leaves no room for all.
         """
         dearest = min(self._difficulty.ceiling * self._factor, self._most_particles) + _OVERHEAD
-        count = min(count, (MOST_PARTICLE_STEPS - self.steps) / dearest / self._length)
+        count = min(count, (self.most_steps - self.steps) / dearest / self._length)
         count = WIDTH * max(math.ceil(count / WIDTH), 1)
         points, log_priors, tried = draw_within(self.proposal, self.space.bounded, count, self.rng)
         scores = normal_scores(points, self.space.bounded)
@@ -251,7 +253,7 @@ class Sampler:
     @property
     def _most_particles(self) -> int:
         """With more, a few hundred draws would use up the cap on work."""
-        return min(int(MOST_PARTICLE_STEPS / 512 / self._length), _MOST_PARTICLES)
+        return min(int(self.most_steps / 512 / self._length), _MOST_PARTICLES)
 
     def _filtered(
         self, points: np.ndarray, scores: np.ndarray, log_priors: np.ndarray, expected: np.ndarray

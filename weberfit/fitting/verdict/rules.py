@@ -35,7 +35,7 @@ _SCALES = {
     "tau": _USUAL_TAU * np.exp(0.7 * SCORES),
     "lapse": 0.001 + 0.999 * expit(SCORES - 5),
 }
-_BASES = ("weber", "weber+kalman", "weber+frozen+asymmetric")
+_BASES = ("weber", "weber+decay", "weber+kalman", "weber+frozen+asymmetric")
 
 
 class Rule(NamedTuple):
