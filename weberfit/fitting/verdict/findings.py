@@ -13,7 +13,18 @@ from weberfit.fitting.single import STATISTICS, Fit
 
 FILES = ("verdict.csv", "net_zeta.csv", "misfit.csv", "correction.csv")
 
-_VERDICT = ("verdict", "model", "lead", "lead_se", "zeta", "zeta_lo", "zeta_hi", "n", "more")
+_VERDICT = (
+    "verdict",
+    "model",
+    "lead",
+    "lead_se",
+    "zeta",
+    "zeta_lo",
+    "zeta_hi",
+    "n",
+    "more",
+    "noise",
+)
 _MISFIT = ("base", "with_noise", "gain", "gain_se", "closest", "closest_gain")
 _PEOPLE = ("participant", "lead", *(f"zeta_{name}" for name in STATISTICS))
 _LAGS = ("event", "lag", "paper", "learned", "correction")
@@ -34,6 +45,7 @@ class Finding(NamedTuple):
     zeta: float = nan
     zeta_lo: float = nan
     zeta_hi: float = nan
+    noise: str = "weber"
     base: str = ""
     with_noise: bool = False
     gain: float = nan
@@ -64,7 +76,8 @@ class Verdict:
         `verdict` is `noisy`, `noise-free`, `unsettled` or `chance`, and `model` the best-supported
         named one. `lead` is the held-out log evidence that noise gains, in nats a person. `zeta` is
         the group's mean net Weber fraction, with its 95% interval. There were `n` participants,
-        and about `more` further ones would settle an `unsettled` verdict.
+        and about `more` further ones would settle an `unsettled` verdict. `noise` is `white` where
+        noise of one size fits clearly better; `zeta` is then its SD over that of the rewards.
         """
         return self._columns(_VERDICT)
 

@@ -11,18 +11,24 @@ from weberfit.fitting.comparison.support import CHANCE, UNSETTLED, noisy_models
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.fitting.verdict import tasks
-from weberfit.fitting.verdict.decision import Estimate, beating_chance, decide, people_lacking
+from weberfit.fitting.verdict.decision import (
+    MISFIT_ZETA,
+    Estimate,
+    beating_chance,
+    decide,
+    people_lacking,
+)
 from weberfit.fitting.verdict.findings import Finding, Verdict
 from weberfit.fitting.verdict.learning import Lesson
 from weberfit.fitting.verdict.missed import what_was_missed
 from weberfit.fitting.verdict.net_zeta import net_square, personal_zetas
-from weberfit.fitting.verdict.rules import base_models, own_bases
+from weberfit.fitting.verdict.rules import base_models, own_bases, white_error
 from weberfit.fitting.verdict.sample import Sample, Work, folds_of
 from weberfit.runtime.jobs.digests import code_digest, digest
 from weberfit.runtime.jobs.kinds import Job
 
 _BASE_CHOICES = 15_000  # enough to choose a base model
-_PAPER_MARGIN = 3.0  # nats that another base must gain, since it changes the unit of zeta
+_HEAD_START, _CLOSE = 3.0, 12.0  # nats
 
 
 def judge(
@@ -70,19 +76,21 @@ def _tested(
 ) -> Finding:
     work, bases = sample.work, [*ours, *theirs]
     tried = _first_lessons(sample, bases)
-    bounds = [lesson.bound + _PAPER_MARGIN * (not place) for place, lesson in enumerate(tried)]
-    base, best_of_ours = bases[np.argmax(bounds)], int(np.argmax(bounds[: len(ours)]))
-
-    members, setting = sample.members(base), (base, sample.basis, work.seed)
-    jobs: list[Job] = [(tasks.learn_whole, members, *setting)]
-    jobs += [(tasks.learn_fold, known, *setting, new) for known, new in folds_of(members)]
-    (noisy, free), *folds = work.learn(jobs, "the rule")
+    finalists, setting = _finalists(bases, tried), (sample.basis, work.seed)
+    jobs: list[Job] = [(tasks.learn_whole, sample.members(own), own, *setting) for own in finalists]
+    wholes = work.learn(jobs, "the rule")
+    best = int(_merits(finalists, [noisy for noisy, _ in wholes], bases[0]).argmax())
+    base, (noisy, free) = finalists[best], wholes[best]
+    members = sample.members(base)
+    jobs = [(tasks.learn_fold, known, base, *setting, new) for known, new in folds_of(members)]
+    folds = work.learn(jobs, "the rule, by halves")
     with_noise, without = (sample.evidence(members, base, own) for own in zip(*folds, strict=True))
     opponent = without
     for rival in rivals:
         opponent = rival if np.nansum(rival - opponent) > 0 else opponent
     lead = Estimate.mean_of(with_noise - opponent)
-    square = net_square(sample, noisy, ours[best_of_ours], tried[best_of_ours])
+    doubled = ours.index(base) if base in ours else 0
+    square = net_square(sample, noisy, ours[doubled], tried[doubled])
 
     (verdict, more), (zeta, low, high) = decide(lead, square), square.root_interval()
     rows = np.column_stack([with_noise - opponent, personal_zetas(noisy, zeta)]).tolist()
@@ -97,6 +105,7 @@ def _tested(
         zeta=zeta,
         zeta_lo=low,
         zeta_hi=high,
+        noise="white" if white_error(base) and verdict != NOISE_FREE else "weber",
         base=base.name,
         people=[[group.participant, *row] for group, row in zip(sample.groups, rows, strict=True)],
         **what_was_missed(sample, base, *favoured, vary),
@@ -107,6 +116,21 @@ def _first_lessons(sample: Sample, bases: Sequence[Setup]) -> list[Lesson]:
     some, setting = sample.enough_for(_BASE_CHOICES), (sample.basis, sample.work.seed)
     jobs = [(tasks.try_base, sample.members(base)[:some], base, *setting) for base in bases]
     return [lesson for (lesson,) in sample.work.learn(jobs, "the base model")]
+
+
+def _finalists(bases: Sequence[Setup], tried: Sequence[Lesson]) -> list[Setup]:
+    """The best base; and the next, if it is close and there is noise whose unit it would change."""
+    merits = _merits(bases, tried, bases[0])
+    best, second = np.argsort(-merits)[:2]
+    is_open = merits[best] - merits[second] < _CLOSE
+    has_noise = max(tried[best].rule.zeta, tried[second].rule.zeta) > 2 * MISFIT_ZETA
+    return [bases[best], bases[second]] if is_open and has_noise else [bases[best]]
+
+
+def _merits(bases: Sequence[Setup], lessons: Sequence[Lesson], paper: Setup) -> np.ndarray:
+    """The bounds, with a head start for the paper's rule and for its kind of noise."""
+    starts = [(base is paper) - bool(white_error(base)) for base in bases]
+    return np.array([lesson.bound for lesson in lessons]) + _HEAD_START * np.array(starts)
 
 
 def _evidence(each: Sequence[Fit], sample: Sample) -> list[np.ndarray]:

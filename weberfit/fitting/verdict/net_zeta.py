@@ -14,7 +14,7 @@ from weberfit.fitting.single import INTERVAL
 from weberfit.fitting.verdict import tasks
 from weberfit.fitting.verdict.decision import MISFIT_ZETA, Estimate
 from weberfit.fitting.verdict.learning import LEAST_ZETA, Lesson
-from weberfit.fitting.verdict.rules import ZETA_SPREAD, Rule
+from weberfit.fitting.verdict.rules import ZETA_SPREAD, Rule, white_error
 from weberfit.fitting.verdict.sample import Sample
 from weberfit.runtime.seeds import generator
 
@@ -62,8 +62,9 @@ def _bias(sample: Sample, base: Setup, first: Lesson, noisy: Rule) -> tuple[floa
         scores = rng.multivariate_normal(mean, covariance, copies, method="cholesky")
         zetas.append(median * rng.lognormal(0, ZETA_SPREAD * spread, copies))
         parameters = dict(zip(base.priors, first.rule.values(base, scores).T, strict=False))
+        parameters |= {"zeta": zetas[-1], "sigma": zetas[-1] * white_error(base)}
         part = work.replay.part(group, base)
-        doubles.append(part.as_participants(part.play(base, parameters | {"zeta": zetas[-1]}, rng)))
+        doubles.append(part.as_participants(part.play(base, parameters, rng)))
     jobs = [(tasks.learn_doubles, own, base, work.seed) for own in zip(*doubles, strict=True)]
     found, errors = np.transpose([_mean_zeta(own) for (own,) in work.learn(jobs, "doubles")])
     square = max(np.mean(found**2), LEAST_ZETA**2)

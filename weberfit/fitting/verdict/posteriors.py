@@ -11,7 +11,7 @@ from weberfit.fitting.participant_data import ParticipantData
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.verdict.history import History
 from weberfit.fitting.verdict.moments import Pass, information_rows, run_moments
-from weberfit.fitting.verdict.rules import OWN_WEIGHT, SCALINGS, ZETA_SPREAD, Rule
+from weberfit.fitting.verdict.rules import OWN_WEIGHT, SCALINGS, ZETA_SPREAD, Rule, white_error
 from weberfit.runtime.compiled.lanes import WIDTH
 from weberfit.runtime.jobs.threads import stop_signal
 from weberfit.runtime.seeds import generator
@@ -99,7 +99,7 @@ class Cohort:
         normals = generator(seed, "designs").normal(size=(2 * WIDTH + 5, self.room, self.room))
         half = np.linalg.qr(normals)[0] * math.sqrt(self.room)
         self._designs = np.stack([half, -half], axis=2).reshape(len(half), -1, self.room)
-        self._turn = 0
+        self._turn, self._white = 0, white_error(base)
         longest = max(len(member.history.rivals) for member in members)
         width, arms = members[0].history.rivals.shape[1], members[0].data.arrays.arms
         self._pass = Pass.of(longest, width, arms, 2 * self.room, SCALINGS)
@@ -142,7 +142,7 @@ class Cohort:
         """Fill the pass, and return the terms that it had."""
         history = self.members[person].history
         weights = np.ascontiguousarray(values[:, len(self.base.priors) :].T, np.float32)
-        amendment = Amendment(history.rivals, rule.terms(history), weights)
+        amendment = Amendment(history.rivals, rule.terms(history), weights, self._white)
         trials, named = self._likelihoods[person].trials, values.take(self._columns[person], axis=1)
         run_moments(self._learners[person], trials, amendment, named, more, self._pass)
         return amendment.terms

@@ -11,7 +11,8 @@ from scipy.special import expit
 from weberfit.datasets.trials import Trials
 from weberfit.fitting.priors import Prior, Priors
 from weberfit.fitting.setups import Setup, set_up_one
-from weberfit.fitting.verdict.history import History
+from weberfit.fitting.verdict.history import History, RewardScale
+from weberfit.runtime.compiled.compiling import inlined
 from weberfit.runtime.errors import WeberfitError
 from weberfit.simulators.models.distributions import SCORES
 from weberfit.simulators.models.family import model as find_model
@@ -31,6 +32,8 @@ _SCALES = {
     "alpha": expit(SCORES),
     "alpha_negative": expit(SCORES),
     "alpha_unchosen": expit(SCORES - 1),
+    "curvature": np.exp(0.5 * SCORES),
+    "loss_aversion": expit(0.4 * SCORES),
     "level": 0.5 + 0.15 * SCORES,
     "tau": _USUAL_TAU * np.exp(0.7 * SCORES),
     "lapse": 0.001 + 0.999 * expit(SCORES - 5),
@@ -86,20 +89,47 @@ def fading(p: Any, memory: Any, trial: Any) -> Update:
     return update(taught.chosen, taught.unchosen if trial.complete else unseen)
 
 
+def utility(p: Any, memory: Any, trial: Any) -> Update:
+    """The paper's rule on an S-shaped utility of the rewards, in which losses may loom larger."""
+    felt = _felt(p, trial.reward)
+    other = _felt(p, trial.other_reward) if trial.complete else 1 - felt
+    return update(arm(felt, p.alpha, weber=p.zeta), arm(other, p.alpha, weber=p.zeta))
+
+
+@inlined
+def _felt(p: Any, reward: float) -> float:
+    gain = 2 * reward - 1
+    bent = gain * p.curvature / (1 + (p.curvature - 1) * abs(gain))
+    return 0.5 + bent * (p.loss_aversion if gain < 0 else 1 - p.loss_aversion)
+
+
 def built_in(trials: Trials, model: str | Model, vary: Mapping[str, str]) -> Setup:
-    """A Weber model of ours as a base, whose zeta of 1 says which arms take the noise."""
+    """A model of ours as a base. Its noise is that of a zeta of 1, and says which arms have any."""
     scales = {name: _scale(name) for name in _SCALES}
-    varied = {name: column for name, column in vary.items() if name != "zeta"}
-    return set_up_one(trials, find_model(model, zeta=1.0), Priors(**scales), varied)
+    varied = {name: column for name, column in vary.items() if name not in ("zeta", "sigma")}
+    noise = {"zeta": 1.0, "sigma": float(RewardScale.of([trials.arrays]).sd)}
+    fixed = {name: noise[name] for name in find_model(model).parameters.keys() & noise.keys()}
+    return set_up_one(
+        trials, find_model(model, name=None, vary=None, **fixed), Priors(**scales), varied
+    )
 
 
 def base_models(trials: Trials, vary: Mapping[str, str]) -> list[Setup]:
     """Our models on which a correction may be learned, the paper's first."""
+    free: tuple[str, ...]
     models: list[str | Model] = [f"{spec}+lapse" for spec in _BASES]
     if (~np.isnan(trials.arrays.reward) & ~trials.arrays.complete).any():
         free = "alpha", "alpha_unchosen", "level", "tau", "zeta", "lapse"
         models.append(Model("fading", fading, dict.fromkeys(free), switches={"sigma": 0.0}))
-    return [built_in(trials, model, vary) for model in models]
+    if not RewardScale.of([trials.arrays]).binary:
+        free = "alpha", "curvature", "loss_aversion", "tau", "zeta", "lapse"
+        models.append(Model("utility", utility, dict.fromkeys(free)))
+    return [built_in(trials, model, vary) for model in [*models, "white+lapse"]]
+
+
+def white_error(base: Setup) -> float:
+    """For our white base, the prediction error at which Weber noise is as large; else 0."""
+    return float(base.priors["sigma"].table[0]) if base.spec and "sigma" in base.priors else 0.0
 
 
 def own_bases(trials: Trials, own: Sequence[Setup]) -> list[Setup]:

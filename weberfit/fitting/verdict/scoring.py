@@ -11,7 +11,7 @@ from weberfit.fitting.participant_data import ParticipantData
 from weberfit.fitting.priors import Prior, Space
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.verdict.posteriors import places
-from weberfit.fitting.verdict.rules import Rule
+from weberfit.fitting.verdict.rules import Rule, white_error
 from weberfit.runtime.jobs.kinds import JobKind
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.models.distributions import SCORES
@@ -47,7 +47,9 @@ def _score(
     `correction` is the rivals and terms of an `Amendment`. `posterior` is a guess at the mean and
     covariance of the scores.
     """
-    amendment = NO_AMENDMENT._replace(rivals=correction[0], terms=correction[1])
+    amendment = NO_AMENDMENT._replace(
+        rivals=correction[0], terms=correction[1], white=white_error(base)
+    )
     likelihood = replace(data.likelihood(base), amendment=amendment)
     space = _Scores(rule, base, likelihood.parameter_index.names)
     centre = np.linalg.solve(space.root, posterior[0] - rule.mean)

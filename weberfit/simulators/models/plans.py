@@ -75,17 +75,19 @@ class Learners(NamedTuple):
 
 
 class Amendment(NamedTuple):
-    """A learned correction of the choices, and Weber noise in the place of a rule's own.
+    """A learned correction of the choices, and noise in the place of a rule's own.
 
     Attributes:
         rivals: (trials, most rivals), the arms whose log weights it changes, then -1.
         terms: float32 (trials, most rivals, terms), whose weighted sum is that change.
         weights: float32 (1 + terms, draws), each draw's zeta and then its weights.
+        white: If not 0, the noise is white, and as large as Weber noise is at this error.
     """
 
     rivals: np.ndarray
     terms: np.ndarray
     weights: np.ndarray
+    white: float = 0.0
 
 
 NO_AMENDMENT = Amendment(
@@ -197,7 +199,7 @@ def amend(plan: np.ndarray, trials: np.ndarray, amendment: Amendment, start: int
 
     The arms that have Weber noise take zeta in its place. In a rule without any, all that move do.
     """
-    rivals, terms, weights = amendment
+    rivals, terms, weights, white = amendment
     for t in range(len(rivals)):
         trial = trials[t, 0]
         for place, rival in enumerate(rivals[t]):
@@ -209,10 +211,10 @@ def amend(plan: np.ndarray, trials: np.ndarray, amendment: Amendment, start: int
         has_own, zeta = abs(arm_at(plan, t, trial.choice).weber) > 0, load(weights, 0, start)
         for arm in range((plan.shape[1] - _FIRST_ARM) // _ARM_FIELDS):
             moving = arm_at(plan, t, arm)
-            is_noisy = abs(where(has_own, moving.weber, moving.rate)) > 0
+            noise = where(abs(where(has_own, moving.weber, moving.rate)) > 0, zeta, 0)
             if is_offered(trial, arm):
-                store(where(is_noisy, zeta, 0), plan, t, _place(arm) + _WEBER)
-                store(floats(0), plan, t, _place(arm) + _WHITE)
+                store(floats(0) if white else noise, plan, t, _place(arm) + _WEBER)
+                store(noise * white, plan, t, _place(arm) + _WHITE)
 
 
 @inlined
