@@ -16,7 +16,7 @@ from weberfit.fitting.fits import Fits
 from weberfit.fitting.verdict.decision import FEWEST_CHOICES, FEWEST_PEOPLE, MISFIT_ZETA, Estimate
 from weberfit.fitting.verdict.findings import Finding
 from weberfit.report.page import Block, Lead, Table
-from weberfit.report.verdicts import NOBODY, best_of, series, where
+from weberfit.report.verdicts import best_of, series, where
 
 PAPER_BASE = "weber+lapse"  # the only base whose zeta has the paper's unit
 MOST_TOLD = 8  # conditions; for more, a table speaks
@@ -26,6 +26,7 @@ UNTESTED = (
 )
 
 _NOTHING_LEARNED = "No free choice comes after an outcome in its block, so there is no verdict."
+_NOBODY = "Nobody has evidence for any model, so there is no verdict."
 _MOST_MORE = 19  # times the participants, at which a verdict's `more` is capped
 
 
@@ -66,7 +67,7 @@ def void_conditions(fits: Fits) -> dict[str | None, str]:
             [(fit.participant, fit.condition)] * (not fit.failed)
         )
     return {
-        condition: _NOTHING_LEARNED if people else NOBODY
+        condition: _NOTHING_LEARNED if people else _NOBODY
         for condition, people in fitted.items()
         if people <= blind
     }

@@ -12,8 +12,6 @@ from weberfit.fitting.fits import Fits
 from weberfit.report.page import Table, readable
 from weberfit.simulators.models.parameters import base_name
 
-NOBODY = "Nobody has evidence for every model, so there is no verdict."
-
 _TRAITS = {
     "frozen": "an unseen arm is not updated",
     "decay": "an unseen arm's value decays",
@@ -34,7 +32,7 @@ def where_labelled(labels: Mapping[str, Any]) -> str:
 def best_of(contest: Contest) -> str:
     """Which of a comparison's models or families is best, if any clearly is."""
     if not contest.participants:
-        return NOBODY
+        return "Nobody has evidence for every model, so none were compared."
     names, best = series(contest.models), contest.leader
     if len(contest.models) == 1:
         return f"There is only {best}, and nothing to compare it with."
