@@ -27,10 +27,16 @@ def test_the_verdict_sets_the_net_zeta_or_its_limit_beside_the_papers():
     assert len(legend(ax)) == len({*legend(ax)}) == 4
 
 
+def test_white_noise_is_marked():
+    ax = wf.plots.verdict(phases(FULL, FULL._replace(noise="white")))
+    assert ["white" in text for text in texts(ax)] == [False, True]
+
+
 def test_no_net_zeta_is_drawn_at_chance_or_from_too_few_data():
     ax = wf.plots.verdict(phases(FULL._replace(verdict="chance"), Finding("unsettled", 3, 7)))
     assert texts(ax) == ["chance", "unsettled\ntoo few data"]
     assert {own.get_marker() for own in ax.lines} == {"o", "D", "None"}
+    assert not ax.patches
 
 
 def test_the_papers_zeta_is_of_the_people_in_the_verdict():

@@ -30,6 +30,7 @@ OPEN = FULL._replace(verdict="unsettled", lead=0.16, zeta_lo=0.08, more=149)
         (FULL, 0.15, ("40 participants", "0.22", "0.15, which is lower")),
         (FULL, nan, ("is noisy", "0.22", "no estimate")),
         (FULL._replace(base="weber+kalman"), 0.4, ("is noisy", "0.22", "change of unit")),
+        (FULL._replace(noise="white"), 0.4, ("is noisy", "rewards is 0.22", "wrong kind of noise")),
         (FREE, 0.38, ("no learning noise", "at most 0.12", "at least 0.26 is misfit or the pull")),
         (FREE._replace(lead=0.9), 0.1, ("too small to tell", "at most", "within that limit")),
         (OPEN, 0.4, ("about 150 further", "If the noise is real", "about 0.18")),

@@ -3,7 +3,6 @@
 import numpy as np
 
 from weberfit.fitting.fits import Fits
-from weberfit.fitting.verdict.findings import Finding
 from weberfit.simulators.models.parameters import base_name
 
 
@@ -20,7 +19,3 @@ def paper_zetas(fits: Fits) -> dict[str | None, np.ndarray]:
         if any(is_zeta) and fit.participant in judged.get(fit.condition, [fit.participant]):
             means[fit.condition].append(fit.statistics[is_zeta, 0].mean())
     return {condition: np.array(own) for condition, own in means.items()}
-
-
-def is_white(found: Finding) -> bool:
-    return getattr(found, "noise", "") == "white"

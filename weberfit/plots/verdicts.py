@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from weberfit.analysis.paper_zeta import is_white, paper_zetas
+from weberfit.analysis.paper_zeta import paper_zetas
 from weberfit.analysis.tables import choose
 from weberfit.fitting.comparison.rivals import NOISE_FREE
 from weberfit.fitting.comparison.support import CHANCE
@@ -44,18 +44,18 @@ def verdict(fits: Fits, ax: Axes | None = None) -> Axes:
     for place, (condition, found) in enumerate(findings.items()):
         if len(means := paper[condition]):
             heights = place - _APART + 0.3 * (spread_out(len(means), 0.5) - 0.5)
-            faint, many = float(np.clip(20 / len(means), 0.05, 0.45)), len(means) > MANY_MARKS
+            faint, many = float(np.clip(40 / len(means), 0.05, 0.45)), len(means) > MANY_MARKS
             ax.plot(means, heights, "o", ms=3, mew=0, color=GREY, alpha=faint, rasterized=many)
             ax.plot(means.mean(), place - _APART, "D", ms=6, color=INK, label="the paper's model")
         _net_zeta(ax, found, place + _APART)
         label = found.verdict
         if found.verdict != CHANCE:
-            label += f"{' (white noise)' * is_white(found)}\n{_lead(found)}"
+            label += " (white noise)" * (found.noise == "white") + f"\n{_lead(found)}"
         ax.text(1.02, place, label, va="center", transform=ax.get_yaxis_transform())
         if place:
             ax.axhline(place - 0.5, color=PALE, linewidth=0.8)
     labels = [
-        ("" if condition is None else f"{plain(condition)}\n") + f"n = {found.n:,}"
+        ("" if condition is None else f"{plain(condition, 24)}\n") + f"n = {found.n:,}"
         for condition, found in findings.items()
     ]
     label_rows(ax, np.arange(len(findings)), labels)
@@ -101,11 +101,11 @@ def _verdict_of(fits: Fits) -> Verdict:
 def _net_zeta(ax: Axes, found: Finding, place: float) -> None:
     if found.verdict == CHANCE or isnan(found.zeta):
         return
-    ax.barh(place, MISFIT_ZETA, 2 * _APART, color=PALE, label="what leftover misfit can reach")
+    ax.barh(place, MISFIT_ZETA, 2 * _APART, color=PALE, label="leftover misfit")
     style: dict[str, Any] = {"color": BLUE, "ms": 7, "clip_on": False}
     if found.verdict == NOISE_FREE:
         ax.plot([0, found.zeta_hi], [place, place], ":", color=BLUE)
-        ax.plot(found.zeta_hi, place, "<", label="upper limit, net of misfit", **style)
+        ax.plot(found.zeta_hi, place, "<", label="upper limit", **style)
     else:
         ax.plot([found.zeta_lo, found.zeta_hi], [place, place], color=BLUE, linewidth=2)
         ax.plot(found.zeta, place, "s", label="net of misfit", **style)

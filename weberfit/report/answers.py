@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from weberfit.analysis.checks.measures import uninformed
-from weberfit.analysis.paper_zeta import is_white, paper_zetas
+from weberfit.analysis.paper_zeta import paper_zetas
 from weberfit.datasets.codes import condition_column
 from weberfit.datasets.wording import counted
 from weberfit.fitting.comparison.rivals import NOISE_FREE, NOISY
@@ -117,7 +117,7 @@ def table(fits: Fits) -> Table:
         if found.verdict != CHANCE and not isnan(found.zeta):
             lead = f"{found.lead:z.2f} ± {found.lead_se:.2f}"
             net = f"{found.zeta:.2f} [{found.zeta_lo:.2f}, {found.zeta_hi:.2f}]"
-            net += ", white noise" * is_white(found)
+            net += ", white noise" * (found.noise == "white")
         if found.verdict == NOISE_FREE:
             net = f"at most {_limit(found):.2f}"
         more = _more(found) if found.verdict == UNSETTLED else ""
@@ -156,7 +156,7 @@ def _how_much(found: Finding) -> str:
         )
     value = f"{found.zeta:.2f} (95% interval {found.zeta_lo:.2f} to {found.zeta_hi:.2f})"
     amount = f"the group's mean Weber fraction is {value}"
-    if is_white(found):
+    if found.noise == "white":
         amount = (
             f"it is white, of one size whatever the error, and its mean SD over that of the "
             f"rewards is {value}"
@@ -175,7 +175,7 @@ def _how_much_was_misfit(found: Finding, paper: float) -> str:
         return f"{start}, which says little about learning."
     if isnan(found.zeta):
         return f"{start}, of which any part could be misfit or the pull of the prior."
-    if is_white(found):
+    if found.noise == "white":
         return f"{start}, but for the wrong kind of noise, so no share of misfit can be given."
     # From the rounded figures, so that the reader's own subtraction agrees.
     paper, cause = round(paper, 2), "is misfit or the pull of the prior"

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 
-from weberfit.analysis.paper_zeta import is_white
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import counted
 from weberfit.fitting.comparison.rivals import weber_version
@@ -265,7 +264,7 @@ def _verdict(fits: Fits) -> list[str]:
         f"latter was below {NEGLIGIBLE_ZETA:g}, and otherwise unsettled. A group that did not beat "
         "chance was not judged."
     )
-    if any(map(is_white, findings)):
+    if any(own.noise == "white" for own in findings):
         text += " For white noise, its SD over that of the rewards took the place of zeta."
     noisy = noisy_models(fits.each)
     if own := [name for name, setup in fits.setups.items() if not setup.spec and name not in noisy]:

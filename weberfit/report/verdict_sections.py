@@ -5,7 +5,6 @@ from functools import partial
 from math import isnan
 
 from weberfit import plots
-from weberfit.analysis.paper_zeta import is_white
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.model_notes import best_model_notes
 from weberfit.fitting.verdict.decision import MISFIT_ZETA, NEGLIGIBLE_ZETA, Estimate
@@ -27,10 +26,10 @@ def opening_picture(fits: Fits) -> list[Block]:
     )
     if not all(isnan(own.zeta) for own in fits.verdict.findings.values()):
         caption += (
-            " Blue is the group's mean, with its 95% interval, once a rule that was learned from "
-            "the data has taken up the misfit."
+            " Blue is the group's mean with its 95% interval, or only its upper limit, once a "
+            "learned rule has taken up the misfit. Leftover misfit can reach across the pale bar."
         )
-    if any(map(is_white, fits.verdict.findings.values())):
+    if any(own.noise == "white" for own in fits.verdict.findings.values()):
         caption += " For white noise, blue is its SD over that of the rewards."
     return drawn(len(fits.verdict.findings), partial(plots.verdict, fits), caption)
 
