@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 import weberfit as wf
+from tests.planted_verdicts import FULL
 from weberfit.analysis.networks import people as analysis
 from weberfit.datasets.published import downloads
+from weberfit.fitting.verdict.findings import Verdict
 from weberfit.reproduce.findling2024 import fractions
 
 pytest.importorskip("torch")
@@ -68,6 +70,28 @@ def test_figures_are_those_of_the_ordinary_fitter(found, people):
         )
         frequencies = row[["frequency_exact", "frequency_white", "frequency_weber"]]
         assert list(frequencies) == pytest.approx(fits.compare().table.frequency.tolist())
+
+
+def test_the_verdict_on_noise_is_never_the_three_models_winner(found):
+    table = found.comparison.table.set_index(["protocol", "group"])
+    judged = table.drop(("own task", "humans, best 2"))
+    assert {*judged["verdict"]} <= {"unsettled", "chance"}  # the groups are too small for more
+    assert judged["net_zeta"].isna().all()
+    assert "winner" not in repr(found.comparison)
+
+
+def test_each_group_shows_its_own_verdict(found, monkeypatch):
+    planted = iter([FULL, FULL._replace(verdict="noise-free", zeta=0.02, zeta_hi=0.07)])
+    monkeypatch.setattr(analysis, "judge", lambda _: Verdict(None, {None: next(planted)}))
+    comparison = wf.analysis.compare_networks({"noisy": found.networks["noisy"]}, games=1)
+    assert comparison.table[["group", "verdict", "net_zeta"]].to_numpy().tolist() == [
+        ["noisy", "noisy", 0.22],
+        ["noisy, knocked out", "noise-free", 0.02],
+    ]
+    text = " ".join(str(replace(found, comparison=comparison, quick=False)).split())
+    assert "the verdict is noisy with their noise and noise-free without it" in text
+    assert "0.22 [0.18, 0.26]" in text
+    assert "at most 0.07" in text
 
 
 def test_the_best_people_earned_most_above_chance(found, people):
@@ -144,6 +168,7 @@ def test_people_without_both_rewards_are_not_yoked(found, people, monkeypatch):
     assert comparison.contrasted == "paper protocol"
     assert comparison.table.n_trials.tolist() == [60, 60, 400]
     assert [fits.summary().n_trials[0] for fits in sets.values()] == [60, 200]
+    assert sets["quiet"].verdict is comparison.fits["paper protocol", "quiet"].verdict
     assert any("could not be yoked" in note for note in comparison.notes)
 
 

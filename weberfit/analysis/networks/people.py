@@ -1,7 +1,7 @@
 """Networks beside people: one fitter for both, with the controls that a Weber fraction needs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -14,6 +14,8 @@ from weberfit.fitting.comparison.models import Comparison, compare_models
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.status import Outcome
 from weberfit.fitting.study import fit
+from weberfit.fitting.verdict.judging import judge
+from weberfit.fitting.verdict.sample import Work
 from weberfit.rnn.population import Population
 from weberfit.rnn.sessions import partial_blocks
 from weberfit.runtime.errors import WeberfitError
@@ -29,17 +31,20 @@ HUMANS = "humans"
 PAPERS_TASK = "drifting-binary"
 BEST = 50
 
+_NET_ZETA = {name: f"net_{name}" for name in ("zeta", "zeta_lo", "zeta_hi")}
+
 Members = Mapping[tuple[str, str], pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkComparison:
-    """People and networks under the paper's three models.
+    """People and networks under the paper's three models, with each group's verdict on noise.
 
     Attributes:
-        table: A row for each protocol and group, as `summary.csv`.
+        table: A row for each protocol and group, as `summary.csv`. `verdict` says whether the
+            group is noisy, and `winner` only which of the three models fits it best.
         participants: A row for each member of those groups, as `participants.csv`.
-        fits: The fits behind them, by protocol and group.
+        fits: The fits behind them with their verdicts, by protocol and group.
         contrast: The population fit of people and networks, or None without people.
         contrasted: The protocol of the networks in it: yoked, where the data allow that.
         notes: What a reader should know about how it was made.
@@ -53,8 +58,8 @@ class NetworkComparison:
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
-        shown = ["protocol", "group", "n", "winner", "zeta", "floor", "alpha"]
-        return self.table[shown].to_string(index=False, float_format="{:.2f}".format)
+        shown = ["protocol", "group", "n", "verdict", "net_zeta", "zeta", "floor", "alpha"]
+        return self.table[shown].to_string(index=False, na_rep="", float_format="{:.2f}".format)
 
 
 def compare_networks(
@@ -71,7 +76,7 @@ def compare_networks(
 
     Each set of networks plays the paper's protocol, binary drifting bandits of 200 trials, and also
     the people's own schedules if both arms' rewards were recorded. It plays once as it is, and
-    once with its noise knocked out.
+    once with its noise knocked out. Every group gets the verdict that `fit` would give it.
 
     Args:
         networks: Trained networks by name.
@@ -98,12 +103,12 @@ def compare_networks(
     played = {} if people is None else {(OWN_TASK, HUMANS): people}
     played |= dict(_play(networks, yoke, games, seed, jobs))
 
-    fits, members = {}, {}
+    fits, members, runner = {}, {}, Runner.of(jobs, keep=keep)
     for key, trials in played.items():
-        fits[key] = fit(trials, PAPER_MODELS, seed=seed, jobs=jobs, keep=keep)
-        floor = noise_free_floor(
-            fits[key], "weber", players="weber", seed=seed, jobs=Runner.of(jobs, keep=keep)
+        fits[key] = _with_verdict(
+            fit(trials, PAPER_MODELS, seed=seed, jobs=jobs, keep=keep), runner
         )
+        floor = noise_free_floor(fits[key], "weber", players="weber", seed=seed, jobs=runner)
         notes += floor.notes
         members[key] = weber_fits(fits[key], floor)
         if key[1] == HUMANS and len(best := best_performers(trials, notes)):
@@ -114,13 +119,14 @@ def compare_networks(
         sets = {HUMANS: fits[OWN_TASK, HUMANS]} | {n: fits[contrasted, n] for n in networks}
         if contrasted == PAPERS and games > 1:
             # A group's mean needs no more, and filtering costs the square of the trials.
-            sets |= {n: _first_games(played[PAPERS, n], seed, jobs) for n in networks}
+            sets |= {n: _first_games(fits[PAPERS, n], jobs) for n in networks}
             notes.append("The population contrast uses each agent's first game of 200 trials.")
         contrast = _contrast(sets, quick, seed, jobs)
         for fitted in filter(None, [contrast, contrast.with_repeat]):
             whose = f"(Population contrast, {fitted.model}.)"
             notes += [Note(f"{note} {whose}", level_of(note)) for note in fitted.notes]
     table, participants = group_tables(members).values()
+    table = table.join(_verdicts(fits), on=["protocol", "group"])
     if short := sum(one.outcome != Outcome.OK for study in fits.values() for one in study.each):
         notes.append(
             Note.warning(f"{short} fits did not reach their precision; see the column all_ok.")
@@ -155,8 +161,22 @@ def _play(
         yield (YOKED, name), agents.play(yoke=yoke, seed=seed, jobs=jobs)
 
 
-def _first_games(trials: Trials, seed: int, jobs: int | None) -> Fits:
-    return fit(trials.take(trials.table["block"].to_numpy() == 1), ["weber"], seed=seed, jobs=jobs)
+def _with_verdict(fits: Fits, runner: Runner) -> Fits:
+    """The default fit's verdict, without the named rivals, which nothing here would use."""
+    verdict = judge(Work(fits.trials, fits.settings.seed, runner, "Learning"))
+    return replace(fits, verdict=verdict.among(fits.each))
+
+
+def _verdicts(fits: Mapping[tuple[str, str], Fits]) -> pd.DataFrame:
+    tables = {key: own.verdict.table for key, own in fits.items() if own.verdict}
+    table = pd.concat(tables).droplevel(-1).rename(columns=_NET_ZETA)
+    return table.drop(columns=["model", "n"])
+
+
+def _first_games(fits: Fits, jobs: int | None) -> Fits:
+    """Fits of each agent's first game, under the verdict on all games."""
+    first = fits.trials.take(fits.trials.table["block"].to_numpy() == 1)
+    return replace(fit(first, "weber", seed=fits.settings.seed, jobs=jobs), verdict=fits.verdict)
 
 
 def _contrast(sets: dict[str, Fits], quick: bool, seed: int, jobs: int | None) -> "PopulationFit":

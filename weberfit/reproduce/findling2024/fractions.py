@@ -15,11 +15,12 @@ from weberfit.analysis.networks.people import (
 )
 from weberfit.datasets.published.estimates import PUBLISHED
 from weberfit.plots.networks import learning_curves, network_fractions
+from weberfit.report import answers
 from weberfit.report.cautions import cautions
 from weberfit.report.page import Block, Bullets, Page, Picture, Section, Table
 from weberfit.reproduce.findling2024.experiment import NOISE, NOISY, SOURCE
 from weberfit.reproduce.findling2024.humans import a_few, read_people
-from weberfit.reproduce.findling2024.model_fits import quartiles, readable_summary
+from weberfit.reproduce.findling2024.model_fits import WINNERS, quartiles, readable_summary
 from weberfit.reproduce.results import SMOKE_RUN, Findings
 from weberfit.rnn.population import Population
 from weberfit.rnn.training import train
@@ -54,8 +55,8 @@ _GUIDE = (
     "zeta is the median [quartiles] of posterior means, and floor the median for simulated "
     "noise-free learners on the same trials.",
     "SD is zeta's typical posterior SD. Near the prior's 0.29, the data say little.",
-    "A winner needs a protected exceedance probability of 0.95. A noisy model also absorbs "
-    "whatever its rule gets wrong, so a win over exact does not by itself show noise.",
+    "The verdict says whether noise predicts new players better than a rule that is learned from "
+    "the group's choices.",
 )
 
 
@@ -98,7 +99,8 @@ class WeberFractions(Findings):
             f"networks have a Weber fraction of {quartiles(ours, 'zeta')}, and {winner} wins "
             f"(weber minus white: {ours['weber_minus_white']:+.1f} nats an agent). Published: "
             f"{quartiles(theirs, 'zeta')}, and the weber model wins. With their noise knocked "
-            f"out, ours have {quartiles(quiet, 'zeta')}."
+            f"out, ours have {quartiles(quiet, 'zeta')}. Against a learned rule, the verdict is "
+            f"{ours['verdict']} with their noise and {quiet['verdict']} without it."
         )
 
     def page(self) -> Page:
@@ -132,15 +134,22 @@ class WeberFractions(Findings):
         return "\n\n".join(f"{section.title.upper()}\n\n{section}" for section in sections)
 
     def _sections(self) -> list[Section]:
-        zetas = readable_summary(
-            self.table, "n", "trials", "zeta", "SD", "floor", "alpha", "winner"
-        )
+        zetas = readable_summary(self.table, "n", "trials", "zeta", "SD", "floor", "alpha")
+        zetas["verdict"] = self.table["verdict"].fillna("")
         leads = readable_summary(
-            self.comparison.table, *PAPER_MODELS, "weber - exact", "weber - white"
+            self.comparison.table, *PAPER_MODELS, "weber - exact", "weber - white", "winner"
         )
+        verdicts = {key: answers.table(fits).table for key, fits in self.comparison.fits.items()}
+        net = pd.concat(verdicts, names=["protocol", "group"]).droplevel(-1).reset_index()
+        noise: list[Block] = [
+            "The lead of noise over a learned rule is in nats a participant, ± its SE. Both zetas "
+            "are means, the net one with its 95% interval. The last column says how many more "
+            "participants would settle an open verdict.",
+            Table(net, formats={"paper's zeta": ".2f"}, file="summary.csv"),
+        ]
         fractions = [*self._headline(self.verdict), Table(zetas, file="summary.csv"), _CAVEAT]
         models: list[Block] = [
-            "Model frequencies, and Weber's mean lead in nats a participant, ± its SE.",
+            "Model frequencies, and Weber's mean lead in nats a participant, ± its SE. " + WINNERS,
             Table(leads, file="summary.csv"),
         ]
         contrast: list[Block] = [
@@ -150,12 +159,13 @@ class WeberFractions(Findings):
         ]
         return [
             Section("Weber fractions", fractions),
-            Section("Which noise model wins", models),
+            Section("Noise or misfit", noise),
+            Section("The paper's three models", models),
             Section("Population contrast", contrast if len(self.contrast) else []),
         ]
 
     def _cautions(self) -> list[str]:
-        """Each group's own, without the advice that every three-model fit gets."""
+        """Each group's own, without those that all groups get."""
         by_group = {key: cautions(fits) for key, fits in self.comparison.fits.items()}
         general = set.intersection(*map(set, by_group.values()))
         return [

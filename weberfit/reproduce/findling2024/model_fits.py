@@ -10,6 +10,11 @@ from weberfit.report.page import Table
 from weberfit.reproduce.claims import Claim, above
 from weberfit.simulators.models.family import PAPER_MODELS
 
+WINNERS = (
+    "A winner needs a protected exceedance of 0.95. A noisy model also absorbs whatever its rule "
+    "gets wrong, so its win does not show noise."
+)
+
 
 def lead(members: pd.DataFrame, model: str, rival: str) -> Estimate:
     """One model's mean lead over another, in nats."""
@@ -72,8 +77,7 @@ def summary_table(summary: pd.DataFrame) -> Table:
     columns = "n", "alpha", "zeta", "SD", "weber - exact", "weber - white", "winner"
     caption = (
         "Medians of posterior means, with zeta's quartiles and its typical posterior SD (the "
-        "prior's is 0.29). Leads are nats each, ± SE. A winner needs a protected exceedance of "
-        "0.95."
+        f"prior's is 0.29). Leads are nats each, ± SE. {WINNERS}"
     )
     return Table(readable_summary(summary, *columns), caption, file="summary.csv")
 
