@@ -20,6 +20,7 @@ CALLS = {
     "fits": """
         wf.fit(study, "exact")
         wf.fit(study, "weber+kalman+lapse")
+        wf.fit(study, by="group", verdict=False)
         fits = wf.fit(study, by="group")
         fits.summary()
         fits.parameters()
@@ -37,6 +38,7 @@ CALLS = {
         counts = fits.non_greedy(paths)
         wf.write_results(fits, out / "results")
         report.write_comparison({"fits": fits}, out / "compared")
+        draw(plots.verdict(fits))
         draw(plots.weber_fractions(fits))
         draw(plots.evidence(fits))
         draw(plots.parameter(fits, "weber", "alpha"))

@@ -45,8 +45,11 @@ def main():
         warm = show("three models", fit("warm", *three))
         show("three models, --no-report", fit("plain", *three, "--no-report"))
         show("three models, all found done", fit("warm", *three))
-        default = show("default, with the rivals", fit("rivals"))
-        show("compare, on those", run("compare", folder / "rivals", "--out", folder / "compared"))
+        rivals = show("with the rivals, --no-verdict", fit("rivals", "--no-verdict"))
+        show("default, first run (compiles the verdict)", fit("compiling"))
+        default = show("default, with the rivals and the verdict", fit("default"))
+        show("compare, on those", run("compare", folder / "default", "--out", folder / "compared"))
     print(
-        f"The first run takes {first - warm:.1f} s more; the rivals make it {default / warm:.2f}x."
+        f"The first run takes {first - warm:.1f} s more. The rivals make it {rivals / warm:.2f}x, "
+        f"and the verdict makes that {default / rivals:.2f}x."
     )
