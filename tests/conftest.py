@@ -1,9 +1,11 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
+import weberfit as wf
 from weberfit.cli import main
 
 # No test may reach the real data services; those that download start a server of their own.
@@ -32,3 +34,18 @@ def cli(capsys):
         return stop.value.code or 0, printed.out + printed.err
 
     return run
+
+
+@pytest.fixture(scope="session")
+def untidy_trials():
+    """Two conditions in alternate blocks, with forced and missed trials and an unplayed block."""
+    table = wf.simulate(participants=4, blocks=4, trials=30, seed=2).trials.table
+    missed = (table["trial"] % 13 == 0) | (table.index < 30)
+    table = table.assign(
+        feedback=np.where(table["block"] % 2, "partial", "complete"),
+        forced=(table["trial"] % 7 == 1) & ~missed,
+        half=np.where(table["trial"] > 15, "late", "early"),
+        choice=table["choice"].mask(missed),
+        reward=table["reward"].mask(missed),
+    )
+    return wf.read_trials(table, reward_range=(0, 100))

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 from scipy import stats
 
@@ -31,18 +30,3 @@ def _shrinking(p, memory, trial):
 def own_model():
     parameters = {"least_rate": stats.uniform(0.1, 0.8), "kappa": stats.uniform(0, 0.8)}
     return wf.Model("<b>$own$</b>", _shrinking, parameters, memory={"count": 0.0})
-
-
-@pytest.fixture(scope="session")
-def untidy_trials():
-    """Two conditions in alternate blocks, with forced and missed trials and an unplayed block."""
-    table = wf.simulate(participants=4, blocks=4, trials=30, seed=2).trials.table
-    missed = (table["trial"] % 13 == 0) | (table.index < 30)
-    table = table.assign(
-        feedback=np.where(table["block"] % 2, "partial", "complete"),
-        forced=(table["trial"] % 7 == 1) & ~missed,
-        half=np.where(table["trial"] > 15, "late", "early"),
-        choice=table["choice"].mask(missed),
-        reward=table["reward"].mask(missed),
-    )
-    return wf.read_trials(table, reward_range=(0, 100))

@@ -43,8 +43,8 @@ STUDIES = {
     "one block": (guesses(blocks=1), {}, "5 of 5 people have a single block"),
     "one arm": (USUAL.assign(choice=0.0), {"recorded": True}, "no better than chance"),
     "equal rewards": (USUAL.assign(reward_0=1.0, reward_1=1.0), {}, "no better than chance"),
-    "someone forced": (USUAL.assign(forced=FIRST), {}, "Left out of the verdict: p0"),
-    "someone absent": (USUAL.assign(choice=USUAL.choice.mask(FIRST)), {}, "the verdict: p0"),
+    "someone forced": (USUAL.assign(forced=FIRST), {}, "Left out of the comparison: p0"),
+    "someone absent": (USUAL.assign(choice=USUAL.choice.mask(FIRST)), {}, "comparison: p0"),
     "no parameter": (USUAL, {"models": "exact+alpha=0.3+tau=0.2"}, "fits no parameter 'zeta'"),
     "a forced phase": (USUAL.assign(forced=USUAL.phase == "a"), {"by": "phase"}, "curve for 'a'"),
     "a lone phase": (USUAL[(USUAL.phase == "b") | FIRST], {"by": "phase"}, "no curve for 'a'"),
@@ -104,7 +104,7 @@ def test_monte_carlo_error_gives_no_verdict_and_no_curve(tmp_path):
     summary = str(wf.write_results(short, tmp_path, report=False))
     first, _, second = " ".join(summary.split()).partition("With phase = b")
     assert (first.strip().endswith("there is no verdict."), "lead" in first) == (True, False)
-    assert "The leading noise-free rule" in second
+    assert ("chance" in second, "no verdict" in second) == (True, False)
     curve = performance_by_noise(short)
     assert {*curve.table["phase"]} == {"b"}
     assert "never choose after an outcome" in repr(curve)
@@ -114,7 +114,7 @@ def test_without_any_free_choice_nothing_is_claimed(tmp_path, undrawn):
     fits = fitted(USUAL.assign(forced=True))
     summary, _ = everything(fits, tmp_path)
     assert "Nobody made a free choice" in summary
-    assert "verdict is the same" not in summary
+    assert "ends the same" not in summary
     for analysis in recover, noise_free_floor, performance_by_noise, split_half:
         with pytest.raises(wf.WeberfitError, match=r"Every|not 0"):
             analysis(fits)

@@ -18,6 +18,7 @@ from weberfit.runtime.files.store import KEPT, earlier_results
 from weberfit.runtime.jobs.journal import Journal
 
 RELEASES = ["0.1.0", "0.2.0"]
+FITS_FORMATS = {"0.1.0": 1, "0.2.0": 2}
 since_0_2 = pytest.mark.parametrize("old", RELEASES[1:], indirect=True)
 
 
@@ -63,6 +64,8 @@ def test_fits(old, name, assert_holds):
     assert_holds(fits.compare().table, old / name / "comparison.csv")
     assert_holds(fits.compare().probabilities, old / name / "model_probabilities.csv")
     assert fits.versions["weberfit"] == old.name
+    with xr.open_datatree(old / name / "posterior.nc") as tree:
+        assert tree.attrs["format_version"] == FITS_FORMATS[old.name]
     assert len(fits.trials) == 40
 
 
@@ -73,6 +76,17 @@ def test_fits_keep_their_rivals_and_can_be_saved_again(old, assert_holds, tmp_pa
     assert fits.trajectories("weber")["value_0"].notna().all()
     fits.save(tmp_path / "again")
     assert wf.load(tmp_path / "again") == fits
+
+
+def test_fits_from_before_the_verdict_claim_none_and_can_get_one(old, tmp_path):
+    folder = shutil.copytree(old / "fits", tmp_path / "fits")
+    then = wf.load(folder)
+    assert (then.verdict, then.noise_verdicts) == (None, {None: "unsettled"})
+    assert wf.load(old / "own-fits").noise_verdicts == {"early": None, "=late": None}
+    summary = wf.write_results(then, tmp_path / "report", report=False)
+    assert "There is no verdict on noise" in " ".join(str(summary).split())
+    wf.fit(then.trials, priors={"alpha": 0.5, "tau": 0.1}, keep=folder).save(folder)
+    assert wf.load(folder).verdict.table["n"].tolist() == [1]
 
 
 def test_a_users_rule_is_still_recognised(old):

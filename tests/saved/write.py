@@ -79,6 +79,10 @@ def write(folder):
     task = wf.rnn.controller.train_task(4, trials=250, updates=1)
     wf.rnn.controller.train(task, costs=[0.01], trials=64).save(folder / "controllers")
 
+    # After 0.2.0: the smallest study whose verdict is learned
+    enough = wf.simulate(participants=10, blocks=1, trials=301).trials
+    wf.fit(enough, priors=fixed, precision=1).save(folder / "verdict")
+
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

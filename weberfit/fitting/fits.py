@@ -100,7 +100,8 @@ class Fits:
         if self.verdict:
             return {condition: own.verdict for condition, own in self.verdict.findings.items()}
         # The named rivals alone can be wrong in either direction.
-        return dict.fromkeys((fit.condition for fit in self.each), self.rival_fits and UNSETTLED)
+        word = UNSETTLED if self.rival_fits else None
+        return {fit.condition: word for fit in self.each}
 
     @cached_property
     def best_models(self) -> dict[str | None, str]:

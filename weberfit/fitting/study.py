@@ -73,7 +73,7 @@ def fit(
     names = [model.name for model in given]
     if taken := [model.name for model in given if not model.spec and model.name in _RESERVED]:
         raise WeberfitError(f"{taken[0]!r} is a built-in model's name. Give yours another.")
-    first = [*(name for name in PAPER_MODELS if name not in names), *given]
+    first: list[str | Model] = [*(name for name in PAPER_MODELS if name not in names), *given]
     rules = [name for name in RULES[1:] if name not in names]
     setups = set_up(trials, [*first, *rules], priors, vary)[: len(first)]
     named = fitter.fit(setups)

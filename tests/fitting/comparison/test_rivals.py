@@ -15,8 +15,8 @@ def players(model, parameters=None, count=30, **design):
 @pytest.mark.parametrize(
     ("model", "parameters"), [("exact+frozen", {}), ("exact+repeat", {"repeat": 1, "tau": 0.1})]
 )
-def test_noise_free_players_with_another_rule_are_not_called_noisy(model, parameters):
-    fits = wf.fit(players(model, parameters))
+def test_the_noise_free_family_wins_for_players_of_a_named_rule(model, parameters):
+    fits = wf.fit(players(model, parameters), verdict=False)
     assert fits.compare().contests[None].leader != "exact"
     assert fits.rivals.families.winners == {None: "noise-free"}
     assert fits.rivals.best_rules == {None: model}
@@ -24,8 +24,8 @@ def test_noise_free_players_with_another_rule_are_not_called_noisy(model, parame
     assert after < before
 
 
-def test_weber_players_are_called_noisy():
-    assert wf.fit(players("weber")).rivals.families.winners == {None: "noisy"}
+def test_the_noisy_family_wins_for_weber_players():
+    assert wf.fit(players("weber"), verdict=False).rivals.families.winners == {None: "noisy"}
 
 
 @pytest.mark.parametrize("task", ["daw", "selection"])
