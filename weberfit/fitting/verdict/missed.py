@@ -9,7 +9,8 @@ import numpy as np
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.verdict import tasks
 from weberfit.fitting.verdict.decision import Estimate
-from weberfit.fitting.verdict.history import contrasted, lagged
+from weberfit.fitting.verdict.features import Past, RewardScale
+from weberfit.fitting.verdict.history import contrasted
 from weberfit.fitting.verdict.learning import Lesson
 from weberfit.fitting.verdict.posteriors import Cohort, Member
 from weberfit.fitting.verdict.rules import built_in
@@ -79,10 +80,12 @@ def effects_by_lag(
     """
     squares, products = 1e-6 * np.eye(2 * _LAGS), np.zeros((2 * _LAGS, 2))
     for (data, history), *odds in zip(members, paper, learned, strict=True):
-        past = contrasted(data.arrays, lagged(data.arrays, _LAGS), history.rivals.shape[1])
+        past = Past(data.arrays, RewardScale(0.5, 1.0, binary=False))
+        lagged = [*past.lagged(past.taken, _LAGS), *past.lagged(past.outcome, _LAGS)]
+        contrasts = contrasted(data.arrays, lagged, history.rivals.shape[1]).contrasts
         scored = history.rivals >= 0
         both = np.column_stack([own[scored] for own in odds]).clip(-_CERTAIN, _CERTAIN)
-        events = past.contrasts[scored].astype(float)
+        events = contrasts[scored].astype(float)
         weighted = events.T / np.cosh(both.mean(axis=1) / 2) ** 2
         squares, products = squares + weighted @ events, products + weighted @ both
     labels = [(event, lag + 1) for event in ("choice", "reward") for lag in range(_LAGS)]

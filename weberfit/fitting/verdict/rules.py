@@ -11,7 +11,8 @@ from scipy.special import expit
 from weberfit.datasets.trials import Trials
 from weberfit.fitting.priors import Prior, Priors
 from weberfit.fitting.setups import Setup, set_up_one
-from weberfit.fitting.verdict.history import History, RewardScale
+from weberfit.fitting.verdict.features import RewardScale
+from weberfit.fitting.verdict.history import History
 from weberfit.runtime.compiled.compiling import inlined
 from weberfit.runtime.errors import WeberfitError
 from weberfit.simulators.models.distributions import SCORES
