@@ -18,7 +18,8 @@ FEWEST_PEOPLE, FEWEST_CHOICES = 10, 3000
 MISFIT_ZETA, NEGLIGIBLE_ZETA = 0.1, 0.15
 
 _CHANCE_LEVEL = 0.01
-_POWER_Z, _MOST_TIMES = 0.84, 20  # for a power of 80%
+_FOR_POWER = 1 + 0.84 / 1.96  # of the margin, for a power of 80%
+_MOST_TIMES = 20
 
 
 class Estimate(NamedTuple):
@@ -47,10 +48,13 @@ class Estimate(NamedTuple):
         """Whether its 95% interval is above 0."""
         return self.value > self.margin()
 
-    def root_interval(self) -> tuple[float, float, float]:
-        """For the estimate of a square: its root, and the ends of that one's 95% interval."""
-        ends = self.value + np.array([0, -1, 1]) * self.margin()
-        return tuple(np.sqrt(ends.clip(0)).tolist())
+
+class Interval(NamedTuple):
+    """A number with the ends of its 95% interval."""
+
+    value: float
+    low: float
+    high: float
 
 
 def people_lacking(choices: np.ndarray) -> int:
@@ -59,25 +63,23 @@ def people_lacking(choices: np.ndarray) -> int:
     return max(FEWEST_PEOPLE - len(choices), enough - len(choices), 0)
 
 
-def decide(lead: Estimate, square: Estimate) -> tuple[str, int]:
-    """The verdict, given the lead of noise and the squared net zeta; and the people it lacks."""
-    _, low, high = square.root_interval()
-    if lead.is_positive and low > MISFIT_ZETA:
+def decide(lead: Estimate, zeta: Interval) -> tuple[str, int]:
+    """The verdict, given the lead of noise and the net zeta; and how many people it lacks."""
+    if lead.is_positive and zeta.low > MISFIT_ZETA:
         return NOISY, 0
-    if high < NEGLIGIBLE_ZETA:
+    if zeta.high < NEGLIGIBLE_ZETA:
         return NOISE_FREE, 0
 
-    def times(estimate: Estimate, distance: float) -> float:
+    def times(margin: float, distance: float) -> float:
         """How many times the people it takes to show a distance that is really there."""
-        needed = estimate.margin() + _POWER_Z * estimate.se
-        return (needed / distance) ** 2 if distance > 0 else math.inf
+        return (_FOR_POWER * margin / distance) ** 2 if distance > 0 else math.inf
 
-    # A lead that has not shown itself yet is given one standard error.
-    to_noisy = max(
-        times(lead, max(lead.value, lead.se)), times(square, square.value - MISFIT_ZETA**2)
-    )
-    to_free = times(square, NEGLIGIBLE_ZETA**2 - square.value)
-    return UNSETTLED, max(math.ceil(square.people * (min(to_noisy, to_free, _MOST_TIMES) - 1)), 1)
+    # Errors shrink evenly in zeta's square. A lead that is yet to show is given one standard error.
+    square, margin = zeta.value**2, (zeta.high**2 - zeta.low**2) / 2
+    to_lead = times(lead.margin(), max(lead.value, lead.se))
+    to_noisy = max(to_lead, times(margin, square - MISFIT_ZETA**2))
+    to_free = times(zeta.high**2 - square, NEGLIGIBLE_ZETA**2 - square)
+    return UNSETTLED, max(math.ceil(lead.people * (min(_MOST_TIMES, to_noisy, to_free) - 1)), 1)
 
 
 def beating_chance(trials: Trials, by: str | None) -> dict[str | None, bool]:

@@ -21,7 +21,7 @@ from weberfit.fitting.verdict.decision import (
 from weberfit.fitting.verdict.findings import Finding, Verdict
 from weberfit.fitting.verdict.learning import Lesson
 from weberfit.fitting.verdict.missed import what_was_missed
-from weberfit.fitting.verdict.net_zeta import net_square, personal_zetas
+from weberfit.fitting.verdict.net_zeta import net_zeta, personal_zetas
 from weberfit.fitting.verdict.rules import base_models, own_bases, white_error
 from weberfit.fitting.verdict.sample import Sample, Work, folds_of
 from weberfit.runtime.jobs.digests import code_digest, digest
@@ -79,32 +79,32 @@ def _tested(
     finalists, setting = _finalists(bases, tried), (sample.basis, work.seed)
     jobs: list[Job] = [(tasks.learn_whole, sample.members(own), own, *setting) for own in finalists]
     wholes = work.learn(jobs, "the rule")
-    best = int(_merits(finalists, [noisy for noisy, _ in wholes], bases[0]).argmax())
-    base, (noisy, free) = finalists[best], wholes[best]
+    best = int(_merits(finalists, [own[1] for own in wholes], bases[0]).argmax())
+    base, (free, *noisy) = finalists[best], wholes[best]
     members = sample.members(base)
     jobs = [(tasks.learn_fold, known, base, *setting, new) for known, new in folds_of(members)]
     folds = work.learn(jobs, "the rule, by halves")
-    with_noise, without = (sample.evidence(members, base, own) for own in zip(*folds, strict=True))
+    without, with_noise = (sample.evidence(members, base, own) for own in zip(*folds, strict=True))
     opponent = without
     for rival in rivals:
         opponent = rival if np.nansum(rival - opponent) > 0 else opponent
     lead = Estimate.mean_of(with_noise - opponent)
     doubled = ours.index(base) if base in ours else 0
-    square = net_square(sample, noisy, ours[doubled], tried[doubled])
+    zeta = net_zeta(sample, noisy, ours[doubled], tried[doubled])
 
-    (verdict, more), (zeta, low, high) = decide(lead, square), square.root_interval()
-    rows = np.column_stack([with_noise - opponent, personal_zetas(noisy, zeta)]).tolist()
+    verdict, more = decide(lead, zeta)
+    rows = np.column_stack([with_noise - opponent, personal_zetas(noisy[0], zeta.value)]).tolist()
     has_noise = verdict != NOISE_FREE and lead.value > 0
-    favoured = (noisy, with_noise) if has_noise else (free, without)
+    favoured = (noisy[0], with_noise) if has_noise else (free, without)
     return Finding(
         verdict=verdict,
         n=len(members),
         more=more,
         lead=lead.value,
         lead_se=lead.se,
-        zeta=zeta,
-        zeta_lo=low,
-        zeta_hi=high,
+        zeta=zeta.value,
+        zeta_lo=zeta.low,
+        zeta_hi=zeta.high,
         noise="white" if white_error(base) and verdict != NOISE_FREE else "weber",
         base=base.name,
         people=[[group.participant, *row] for group, row in zip(sample.groups, rows, strict=True)],

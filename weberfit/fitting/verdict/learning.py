@@ -19,7 +19,7 @@ LEAST_ZETA = 0.03
 _FIRST_ZETA = 0.25
 _WARM_ROUNDS, _NOISY_ROUNDS, _LATER_ROUNDS = 3, 13, 8
 _SETTLING_ROUNDS = 3  # before people's differences in a feature can be told from a poor fit
-_CLEAR_GAIN = 15  # nats
+_CLEAR_GAIN, _CLEAR_ZETA = 15, 0.15  # The gain is in nats.
 _LONGEST_SHARE, _MOMENTUM = 0.6, 0.3  # of a Newton step, and of the step before
 # Fisher's curvature is too low along ridges, so these shares of each part's own are added to it.
 _ZETA_DAMPING, _DAMPING = 0.1, 0.03
@@ -98,21 +98,24 @@ class Learner:
             before = judged.bound
         return best
 
-    def versions(self) -> tuple[Lesson, Lesson]:
-        """The noisy rule and the noise-free one.
+    def versions(self, both_ways: bool = False) -> list[Lesson]:
+        """The noise-free rule, the noisy one, and any other noisy one that was found.
 
         Noise that is there from the start can hide what the correction has yet to learn. So where
-        it gains little, it is tried again from the noise-free rule.
+        it is in doubt, it is also learned upwards from the noise-free rule. With `both_ways`, the
+        first search then goes on for as long, and the two bracket what the data allow.
         """
         noisy = self.improved(self.begun())
         quiet = self._round(noisy, _Plan(0.5, weights=True), silence=True)[1]
         free = self.improved(quiet, _LATER_ROUNDS)
-        if noisy.bound < free.bound + _CLEAR_GAIN:
-            again = free._replace(rule=free.rule._replace(zeta=2 * LEAST_ZETA))
-            again = self.improved(again, _LATER_ROUNDS)
-            noisy = again if again.bound > noisy.bound else noisy
+        if noisy.bound > free.bound + _CLEAR_GAIN and noisy.rule.zeta > _CLEAR_ZETA:
+            return [free, noisy]
+        upwards = self.improved(free._replace(rule=free.rule._replace(zeta=2 * LEAST_ZETA)), _LATER_ROUNDS)
+        if both_ways:
+            noisy = self.improved(noisy, 2 * _LATER_ROUNDS)
+        else:
             free = self.improved(free, _LATER_ROUNDS)  # or else the longer learning would lead
-        return noisy, free
+        return [free, *sorted([noisy, upwards], key=lambda lesson: -lesson.bound)]
 
     def _gauge_at(self, rule: Rule) -> np.ndarray:
         """A prior's precision that keeps the weights from doing what the base's parameters do.

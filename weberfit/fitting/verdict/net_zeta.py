@@ -5,6 +5,7 @@ doubles of the people, whose noise is known, go through the same learning to mea
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
@@ -12,7 +13,7 @@ from scipy.special import ndtri
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import INTERVAL
 from weberfit.fitting.verdict import tasks
-from weberfit.fitting.verdict.decision import MISFIT_ZETA, Estimate
+from weberfit.fitting.verdict.decision import MISFIT_ZETA, Estimate, Interval
 from weberfit.fitting.verdict.learning import LEAST_ZETA, Lesson
 from weberfit.fitting.verdict.rules import ZETA_SPREAD, Rule, white_error
 from weberfit.fitting.verdict.sample import Sample
@@ -23,16 +24,26 @@ _LEAST_SIMULATED = 0.25  # With less noise, the bias could not be measured.
 _MOST_BIAS = math.log(2)
 
 
-def net_square(sample: Sample, noisy: Lesson, base: Setup, first: Lesson) -> Estimate:
-    """The square of the group's mean zeta. `first` is a lesson on a built-in `base`, for doubles.
+def net_zeta(sample: Sample, noisy: Sequence[Lesson], base: Setup, first: Lesson) -> Interval:
+    """The group's mean, by the first of the `noisy` lessons, with an interval that spans them all.
 
-    The bias is taken out in full from twice `MISFIT_ZETA` on, and not at all below it.
+    `first` is a lesson on a built-in `base`, for the doubles. The bias that they show is taken out
+    in full from twice `MISFIT_ZETA` on, and not at all below it.
     """
-    zeta, error = _mean_zeta(noisy)
-    share = float(np.clip(zeta / MISFIT_ZETA - 1, 0, 1))
-    bias, bias_se = _bias(sample, base, first, noisy.rule) if share else (0.0, 0.0)
-    factor, error = math.exp(-2 * share * bias), math.hypot(error, 2 * share * bias_se * zeta**2)
-    return Estimate(factor * zeta**2, factor * error, len(sample.groups))
+    zetas, errors = np.transpose([_mean_zeta(lesson) for lesson in noisy])
+    bias, bias_se = 0.0, 0.0
+    if zetas.max() > MISFIT_ZETA:
+        bias, bias_se = _bias(sample, base, first, noisy[0].rule)
+    errors = np.hypot(errors, 2 * _share(zetas) * bias_se * zetas**2)
+    margins = Estimate(0, 1, len(sample.groups)).margin() * errors
+    squares = [zetas[0] ** 2, max(min(zetas**2 - margins), 0), max(zetas**2 + margins)]
+    # The interval is moved as its middle is, since the doubles' noise is of that size.
+    shares = _share(np.array([zetas[0], zetas.min(), zetas.max()]))
+    return Interval(*(np.sqrt(squares) * np.exp(-bias * shares)).tolist())
+
+
+def _share(zetas: np.ndarray) -> np.ndarray:
+    return (zetas / MISFIT_ZETA - 1).clip(0, 1)
 
 
 def personal_zetas(noisy: Lesson, mean: float) -> np.ndarray:

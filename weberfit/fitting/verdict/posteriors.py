@@ -157,6 +157,7 @@ class Cohort:
         values = rule.values(self.base, scores.reshape(-1, size)).reshape(count, draws, -1)
         # A slope is the regression on the draws, or for zeta the change that more noise makes.
         more = 1 + _NUDGE / rule.zeta**2 if rule.zeta else 0.0
+        named = size - len(rule.personal)
         regression = np.zeros((count, 2, draws, size))
         regression[:, 0] = design @ np.linalg.inv(roots) / draws
         regression[..., 0] = [[-1], [1]]
@@ -182,8 +183,10 @@ class Cohort:
             if shared:
                 pulls[at] = pull @ contrasts.reshape(rivals.size, -1)
 
+        curvature = grams[:, features:, features:].astype(float)
+        curvature += _missed_curvature(heights[:, :draws], curvature, design, roots, named)
         gradient = np.einsum("pd,pds->ps", heights, regression)
-        gradient[:, size - len(rule.personal) :] = own * OWN_WEIGHT / draws
+        gradient[:, named:] = own * OWN_WEIGHT / draws
         scalings = values[..., len(self.base.priors) + 1 :][..., :SCALINGS].astype(np.float32)
         products = (scalings.mT @ scalings / draws).reshape(count, -1)
         plain, cross = grams[:, :features, :features], grams[:, None, :features, features:]
@@ -193,7 +196,7 @@ class Cohort:
         return Slopes(
             heights=heights[:, :draws].mean(axis=1),
             gradient=gradient,
-            curvature=grams[:, features:, features:].astype(float),
+            curvature=curvature,
             shared_gradient=pulls.reshape(count, -1) / draws,
             cross=(scalings.mean(axis=1)[..., None, None] * cross).reshape(count, -1, size),
             shared_curvature=blocks.swapaxes(1, 2).reshape(
@@ -201,6 +204,23 @@ class Cohort:
             ),
             diagonals=plain.diagonal(axis1=1, axis2=2).copy(),
         )
+
+
+def _missed_curvature(
+    heights: np.ndarray, curvature: np.ndarray, design: np.ndarray, roots: np.ndarray, named: int
+) -> np.ndarray:
+    """What the mean slopes leave out along the first `named` scores, in which the odds bend.
+
+    It is found from the draws' heights, as one share of each posterior's precision for all people.
+    Without it, posteriors come out too wide, and the population then spreads without end.
+    """
+    offsets = design @ roots.mT
+    rest = heights + ((offsets @ curvature) * offsets).sum(axis=2) / 2
+    rest -= rest.mean(axis=1, keepdims=True)
+    squares = (design[..., :named] ** 2 - 1).reshape(-1, named)
+    shares = -2 * np.linalg.solve(squares.T @ squares, squares.T @ rest.ravel())
+    whitening = np.linalg.inv(roots)[:, :named]
+    return whitening.mT * shares.clip(0, 1) @ whitening
 
 
 def places(base: Setup, names: Sequence[str]) -> list[int]:

@@ -28,15 +28,16 @@ def try_base(members: Sequence[Member], base: Setup, basis: Basis, seed: int) ->
 
 
 def learn_whole(members: Sequence[Member], base: Setup, basis: Basis, seed: int) -> list[Lesson]:
-    """The noisy and the noise-free rule of everybody."""
-    return list(Learner(Cohort(members, base, seed), basis).versions())
+    """The noise-free rule of everybody, and then one or two noisy ones, the better first."""
+    return Learner(Cohort(members, base, seed), basis).versions(both_ways=True)
 
 
 def learn_fold(
     members: Sequence[Member], base: Setup, basis: Basis, seed: int, others: Sequence[Member]
 ) -> list[Lesson]:
-    """The same, with the posteriors of `others`, who had no part in the rules."""
-    return _applied(learn_whole(members, base, basis, seed), Cohort(others, base, seed))
+    """The noise-free and the noisy rule, with the posteriors of `others`, who had no part in it."""
+    lessons = Learner(Cohort(members, base, seed), basis).versions()[:2]
+    return _applied(lessons, Cohort(others, base, seed))
 
 
 def learn_plain(
