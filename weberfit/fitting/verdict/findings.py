@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from weberfit.datasets.codes import condition_column
 from weberfit.fitting.comparison.support import best_supported
 from weberfit.fitting.single import STATISTICS, Fit
 
@@ -150,5 +151,5 @@ class Verdict:
         table = pd.DataFrame([row for own in rows.values() for row in own], columns=list(names))
         if self.by is not None:
             conditions = [condition for condition, own in rows.items() for _ in own]
-            table.insert(int(names[0] == "participant"), self.by, conditions, allow_duplicates=True)
+            table.insert(int("participant" in names), condition_column(self.by, names), conditions)
         return table

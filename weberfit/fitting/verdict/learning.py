@@ -31,6 +31,7 @@ _OWN_VARIANCE = 0.3  # the first guess at that of the personal terms' scores
 _PRIOR_PEOPLE, _UNCORRELATED_PEOPLE = 4, 16
 _ZETA_VARIANCES = 0.1, 3.0
 _CLEAR_Z = 3.0
+_SWEEPS = 3
 
 
 class Lesson(NamedTuple):
@@ -110,7 +111,9 @@ class Learner:
         free = self.improved(quiet, _LATER_ROUNDS)
         if noisy.bound > free.bound + _CLEAR_GAIN and noisy.rule.zeta > _CLEAR_ZETA:
             return [free, noisy]
-        upwards = self.improved(free._replace(rule=free.rule._replace(zeta=2 * LEAST_ZETA)), _LATER_ROUNDS)
+        upwards = self.improved(
+            free._replace(rule=free.rule._replace(zeta=2 * LEAST_ZETA)), _LATER_ROUNDS
+        )
         if both_ways:
             noisy = self.improved(noisy, 2 * _LATER_ROUNDS)
         else:
@@ -193,7 +196,7 @@ class Learner:
         precision = np.linalg.inv(covariance)
         guess = np.where(np.arange(size) < self._moved, 1, _OWN_VARIANCE) / 2
         evidence = (slopes.curvature + precision) @ (normals.means - rule.mean)[..., None]
-        for _ in range(3):
+        for _ in range(_SWEEPS):
             inverses = np.linalg.inv(slopes.curvature + np.linalg.inv(covariance))
             offsets = (inverses @ evidence)[..., 0]
             squares = inverses.sum(axis=0) + offsets.T @ offsets

@@ -219,8 +219,10 @@ def _missed_curvature(
     rest -= rest.mean(axis=1, keepdims=True)
     squares = (design[..., :named] ** 2 - 1).reshape(-1, named)
     shares = -2 * np.linalg.solve(squares.T @ squares, squares.T @ rest.ravel())
-    whitening = np.linalg.inv(roots)[:, :named]
-    return whitening.mT * shares.clip(0, 1) @ whitening
+    # Zeta's score is left out: with little noise, all its curvature is below this one's error.
+    whitening = np.linalg.inv(roots)[:, 1:named]
+    whitening[..., 0] = 0
+    return whitening.mT * shares[1:].clip(0, 1) @ whitening
 
 
 def places(base: Setup, names: Sequence[str]) -> list[int]:
