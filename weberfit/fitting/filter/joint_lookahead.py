@@ -39,7 +39,7 @@ from weberfit.runtime.compiled.lanes import (
     where,
 )
 from weberfit.runtime.compiled.maths import exp, log
-from weberfit.runtime.compiled.matrices import Pair, entrywise, scaled
+from weberfit.runtime.compiled.matrices import Pair, scaled
 from weberfit.simulators.models.plans import appeal, arm_at, carry_at, policy_at, start_at
 from weberfit.simulators.models.rules import is_offered
 from weberfit.simulators.models.transitions import Policy
@@ -55,13 +55,13 @@ LEANS, BEFORE_TRANSFER, STRAYING, USUAL_NOISE, FAVOUR, _GAP, _OWN_SLOPE, _OWN_CU
 _MEAN, _PENDING, _LINK, _SLOPE, _SHIFT, _PULL, _BEND = range(7)
 _COVARIANCE, _CURVE, _SYSTEM = range(3)  # of `matrices`
 
-# These gave the least variance on real people with a transfer phase: factors on the trust in the
-# slope and curve; the share of a value's variance that counts towards its Weber noise, since most
-# paths are calmer than their mean square; and the trust in that noise's slope.
-_TRANSFER_TRUST, _TYPICAL_VARIANCE, _NOISE_SLOPE_TRUST = (1.0, 0.85), 0.5, 0.6
-# Likewise: the most that stray, the `feedback_of` that calls for it, and the squared pull of a
-# message, in SDs of the noise, at which none could keep up with the others.
-_MOST_STRAYING, _WILD_FEEDBACK, _MOST_PULL = 0.2, 0.5, 3.0
+# These gave the least variance, and lost the least of the likelihood's tail, on real people with a
+# transfer phase: the trust in the curve for a calm learner and for a wild one, the `feedback_of`
+# that makes it wild, and the trust in the slope of its noise.
+_CALM_TRUST, _WILD_TRUST, _WILD_FEEDBACK, _NOISE_SLOPE_TRUST = 0.85, 0.42, 0.5, 0.6
+# The share of a wild learner's particles that stray, and the squared pull of a message, in SDs of
+# the noise, at which none could keep up with the others.
+_MOST_STRAYING, _MOST_PULL = 0.2, 3.0
 _LEAST_TRUST = 0.15  # with less, a message saves fewer particles than it costs
 
 
@@ -186,7 +186,9 @@ def _forwards(
         for a in range(arms):
             store(load(mean, a), own, _FILTERED, a)
             moving = arm_at(plan, t, a)
-            variance = _TYPICAL_VARIANCE * maximum(load(covariance, a, a), 0)
+            # Most paths are calmer than their mean square, until the noise diverges on them all.
+            typical = minimum(maximum(0.4 * feedback_of(moving, 1 - moving.rate), 0.5), 1)
+            variance = typical * maximum(load(covariance, a, a), 0)
             moved, kept, noise, slope = linearised(moving, load(mean, a), variance)
             if again:
                 noise = linearised(moving, load(own, CENTRE, a), variance)[2]
@@ -275,9 +277,12 @@ def _backwards(
         fading = min(later_updates / FAVOUR_FADES, 1.0)
         store(favour_power(feedback) * fading, ahead.numbers, t, FAVOUR)
         store(floats(before_transfer), ahead.numbers, t, BEFORE_TRANSFER)
-        trust = trust_in(floats(0) if before_transfer else feedback, policy_at(plan, t).lapse)
-        _write(entrywise(trust, _TRANSFER_TRUST) if before_transfer else trust, t, ahead)
-        store(_straying(own, feedback) * floats(before_transfer), ahead.numbers, t, STRAYING)
+        lapse, wild = policy_at(plan, t).lapse, minimum(feedback * (1 / _WILD_FEEDBACK), 1)
+        trust = trust_in(floats(0) if before_transfer else feedback, lapse)
+        if before_transfer:
+            trust = trust[0], trust[1] * (_CALM_TRUST + wild * (_WILD_TRUST - _CALM_TRUST))
+        _write(trust, t, ahead)
+        store(_straying(own) * wild * floats(before_transfer), ahead.numbers, t, STRAYING)
         if _is_free(trial):
             before_transfer |= not trial.feedback
             _add_scaled(own[_DIRECTION], own_slope, slope)
@@ -358,13 +363,12 @@ def _write(trust: Pair, t: int, ahead: JointLookAhead) -> None:
 
 
 @inlined
-def _straying(own: np.ndarray, feedback: Floats) -> Floats:
+def _straying(own: np.ndarray) -> Floats:
     """Strays find the far values that much Weber noise allows, and a normal message rules out."""
     pull = floats(0)
     for a in range(own.shape[1]):
         pull += load(own, _NOISE, a) * load(own, SLOPE, a) * load(own, SLOPE, a)
-    wild = minimum(feedback * (1 / _WILD_FEEDBACK), 1)
-    return _MOST_STRAYING * wild * maximum(1 - pull * (1 / _MOST_PULL), 0)
+    return _MOST_STRAYING * maximum(1 - pull * (1 / _MOST_PULL), 0)
 
 
 @inlined
