@@ -20,6 +20,9 @@ from benchmarks._players import NOISE_FREE, NOISY, applies, cohort
 from benchmarks._players_games import DESIGNS
 from benchmarks._players_more import FURTHER_NOISE_FREE, FURTHER_NOISY
 from benchmarks._shared import shared_folder
+from weberfit.fitting.verdict.judging import judge
+from weberfit.fitting.verdict.sample import Work
+from weberfit.runtime.jobs.runner import Runner
 
 VERDICTS = "noisy", "noise-free", "unsettled", "chance"
 MAIN_DESIGNS = "online", "lab"
@@ -94,18 +97,24 @@ def heading(*names):
     print("|---" * len(names) + "|")
 
 
-def timed_fit(trials, models=None, **options):
-    """The fits, and their CPU seconds."""
+def timed_fit(trials, **options):
+    """The CPU seconds of the default fit."""
     start = time.process_time()
-    fits = wf.fit(trials, models, jobs=1, progress=False, **options)
-    return fits, time.process_time() - start
+    wf.fit(trials, jobs=1, progress=False, **options)
+    return time.process_time() - start
+
+
+def timed_verdict(trials, by=None, seed=0):
+    """The rows of the default fit's verdict, without the named models; and their CPU seconds."""
+    start = time.process_time()
+    verdict = judge(Work(trials, seed, Runner(jobs=1)), by)
+    return verdict.table.to_dict("records"), time.process_time() - start
 
 
 def judged(name, design, seed, people):
     """One cohort's row of the verdict, with its `truth` and `seconds`."""
     table = cohort(name, design, seed, people)
-    fits, seconds = timed_fit(table, "exact", verdict=True, seed=seed)
-    [found] = fits.verdict.table.to_dict("records")
+    [found], seconds = timed_verdict(wf.read_trials(table), seed=seed)
     return found | {"truth": table.attrs["zeta"], "seconds": seconds}
 
 
@@ -202,15 +211,14 @@ def false(chosen):
 def studies(chosen):
     """Real people, by condition. A study's CPU time covers all of its conditions."""
     folder = shared_folder() / "data"
-    heading("study", "condition", "people", "verdict", "lead", "net zeta", "CPU-s")
+    heading("study", "condition", "n", "verdict", "lead", "net zeta", "noise", "more", "CPU-s")
     for name in chosen.among(STUDIES):
         trials = wf.read_trials(folder / name / "trials.csv", **READING.get(name, {}))
         by = STUDIES[name]
-        fits, seconds = timed_fit(trials, "exact", by=by, verdict=True)
-        for found in fits.verdict.table.to_dict("records"):
-            own = trials.table[trials.table[by] == found[by]] if by else trials.table
-            people = own["participant"].nunique()
-            row(name, found[by] if by else "", people, *figures(found), f"{seconds:.0f}")
+        rows, seconds = timed_verdict(trials, by)
+        for found in rows:
+            cells = *figures(found), found["noise"], found["more"] or "", f"{seconds:.0f}"
+            row(name, found[by] if by else "", found["n"], *cells)
 
 
 def cost(chosen):
@@ -220,7 +228,7 @@ def cost(chosen):
     for design in chosen.among(DESIGNS, ["online"]):
         for people in chosen.people or (50, 198, 800):
             trials = wf.read_trials(cohort("weber", design, 0, people))
-            without, default = timed_fit(trials, verdict=False)[1], timed_fit(trials)[1]
+            without, default = timed_fit(trials, verdict=False), timed_fit(trials)
             cells = f"{without:.1f}", f"{default:.1f}", f"{default / without:.2f}"
             row(size_of(design, people), *cells, f"{1000 * default / people:.0f}")
 

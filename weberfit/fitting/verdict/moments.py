@@ -316,7 +316,7 @@ def _whiten(record: np.ndarray, count: int, rows: np.ndarray, pooled: np.ndarray
         rest -= chance
         for column in range(len(row)):
             pooled[column] += chance * row[column]
-    part = np.float32(1 / (1 + np.sqrt(max(rest, 0))))
+    part = np.float32(1 / (1 + np.sqrt(abs(rest))))
     for place in range(count):
         root, row = np.sqrt(_mean(load(record, place, _CHANCE))), rows[place]
         for column in range(len(row)):

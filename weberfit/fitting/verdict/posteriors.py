@@ -158,11 +158,11 @@ class Cohort:
         # A slope is the regression on the draws, or for zeta the change that more noise makes.
         more = 1 + _NUDGE / rule.zeta**2 if rule.zeta else 0.0
         named = size - len(rule.personal)
-        regression = np.zeros((count, 2, draws, size))
-        regression[:, 0] = design @ np.linalg.inv(roots) / draws
-        regression[..., 0] = [[-1], [1]]
-        regression[..., 0] *= 2 * ZETA_SPREAD * rule.zeta**2 / _NUDGE / draws
-        regression = regression.reshape(count, -1, size)
+        both = np.zeros((count, 2, draws, size))
+        both[:, 0] = design @ np.linalg.inv(roots) / draws
+        both[..., 0] = [[-1], [1]]
+        both[..., 0] *= 2 * ZETA_SPREAD * rule.zeta**2 / _NUDGE / draws
+        regression = both.reshape(count, -1, size)
         single, features = regression.astype(np.float32), rule.weights.shape[1] * shared
 
         heights, own = np.empty((count, 2 * draws)), np.empty((count, len(rule.personal)))
