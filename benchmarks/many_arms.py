@@ -1,4 +1,4 @@
-"""More than two arms: agreement with the reference, honest errors after transfer, cost and memory.
+"""More than two arms: agreement with the reference, honest errors, cost and memory.
 
 `python -m benchmarks many_arms:PART:PEOPLE` runs one part, on at most so many people a study.
 """
@@ -19,8 +19,8 @@ from tests.plain_rules import CASES
 from tests.plain_studies import READING, against_reference, people, study
 from tests.players import over_seeds
 
-SEEDS = 8
-TRANSFER = ["pairs", "gains_losses"]
+SEEDS = 6
+SCATTERED = {"pairs": None, "gains_losses": None, "four_arms": 30, "three_arms": 30}  # people
 
 
 def statuses(table):
@@ -49,8 +49,8 @@ def reference(count=None):
 
 def scatter(count=None):
     print(f"Scatter over {SEEDS} seeds / stated error, of the fits that are ok")
-    for name in TRANSFER:
-        trials = first_people(name, count)
+    for name, usual in SCATTERED.items():
+        trials = first_people(name, count or usual)
         for model in "white", "weber":
             runs = over_seeds(trials, model, SEEDS)
             ok = runs[runs["status"] == "ok"].groupby("participant")
@@ -91,6 +91,8 @@ def cost(count=30):
     for name in READING:
         trials = first_people(name, count)
         compare(name, trials, "weber", two_armed_twins(trials), "weber")
+    daw = wf.simulate(task="daw", participants=count, blocks=1, trials=150).trials
+    compare("simulated, four arms", daw, "weber", two_armed_twins(daw), "weber")
     print("A rule that reads values, against its twin weber+asymmetric")
     rule, twin, _ = CASES["values"]
     four = first_people("four_arms", count)

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import weberfit as wf
-from tests.plain import bootstrap
+from tests.plain import bootstrap, filtered, log_mean
 from tests.plain_studies import READING, against_reference
 from tests.plain_tasks import as_trials, offers_of, played, template, values_for
 from tests.players import over_seeds
@@ -73,6 +73,16 @@ def test_a_transfer_phase_agrees_with_a_large_plain_filter(spec):
     [fit] = wf.fit(trials, spec, priors=values, precision=0.02).each
     assert fit.status == "ok"
     assert fit.log_evidence == pytest.approx(bootstrap(trials, spec, values, 300_000), abs=0.1)
+
+
+def test_a_wild_learners_far_values_are_not_hidden_by_the_transfer_message():
+    """Scatter over seeds cannot show this: all of them would miss the same tail."""
+    values, gaps = {"alpha": 0.05, "tau": 0.3, "zeta": 0.85}, []
+    for seed in range(3):
+        trials = played(with_transfer(45, 2), "weber", values, seed=seed)
+        batches = filtered(trials, "weber", values, runs=2048).reshape(8, -1)
+        gaps.append(np.median([*map(log_mean, batches)]) - bootstrap(trials, "weber", values))
+    assert np.mean(gaps) == pytest.approx(0, abs=0.25)
 
 
 def test_errors_are_honest_after_a_long_transfer_phase():
