@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 import weberfit as wf
-from benchmarks._players import NOISE_FREE, NOISY, applies, cohort
+from benchmarks._players import NOISE_FREE, NOISY, applies, cohort, play
 from benchmarks._players_games import DESIGNS
 from benchmarks._players_more import FURTHER_NOISE_FREE, FURTHER_NOISY
 from benchmarks._shared import shared_folder
@@ -105,17 +105,21 @@ def timed_fit(trials, **options):
 
 
 def timed_verdict(trials, by=None, seed=0):
-    """The rows of the default fit's verdict, without the named models; and their CPU seconds."""
+    """The default fit's verdict, without the named models; and its CPU seconds."""
     start = time.process_time()
     verdict = judge(Work(trials, seed, Runner(jobs=1)), by)
-    return verdict.table.to_dict("records"), time.process_time() - start
+    return verdict, time.process_time() - start
 
 
 def judged(name, design, seed, people):
-    """One cohort's row of the verdict, with its `truth` and `seconds`."""
-    table = cohort(name, design, seed, people)
-    [found], seconds = timed_verdict(wf.read_trials(table), seed=seed)
-    return found | {"truth": table.attrs["zeta"], "seconds": seconds}
+    """One cohort's row of the verdict, with its `truth`, the share of people `held`, `seconds`."""
+    game = play(name, design, seed, people)
+    verdict, seconds = timed_verdict(wf.read_trials(game.table()), seed=seed)
+    [found], each, zetas = verdict.table.to_dict("records"), verdict.people, game.zeta.ravel()
+    held = (
+        np.nan if each.empty else ((each["zeta_lo"] <= zetas) & (zetas <= each["zeta_hi"])).mean()
+    )
+    return found | {"truth": zetas.mean(), "held": held, "seconds": seconds}
 
 
 def figures(found):
@@ -161,7 +165,8 @@ def power(chosen):
     names = chosen.cohorts("noisy")
     if not chosen.words & {*names, "noisy", "further"}:
         names = ["weber", "weber-sticky-rewards"]
-    heading("players", "design", "`noisy`", "`noise-free`", "mean error", "within 0.05", "covered")
+    measures = "mean error", "within 0.05", "mean covered", "people covered"
+    heading("players", "design", "`noisy`", "`noise-free`", *measures)
     for name, (design, people) in product(names, chosen.sizes(0.15, 0.3, 0.6, 1)):
         found = over_seeds(name, design, people, chosen.seeds or 10)
         error = found["zeta"] - found["truth"]
@@ -175,8 +180,8 @@ def power(chosen):
                 covered,
             )
         )
-        accuracy = (f"{error.mean():+.3f}", near, covered) if error.notna().any() else [""] * 3
-        row(name, size_of(design, people), noisy, missed, *accuracy)
+        accuracy = f"{error.mean():+.3f}", near, covered, f"{found['held'].mean():.0%}"
+        row(name, size_of(design, people), noisy, missed, *accuracy * int(error.notna().any()))
 
 
 def false(chosen):
@@ -215,8 +220,8 @@ def studies(chosen):
     for name in chosen.among(STUDIES):
         trials = wf.read_trials(folder / name / "trials.csv", **READING.get(name, {}))
         by = STUDIES[name]
-        rows, seconds = timed_verdict(trials, by)
-        for found in rows:
+        verdict, seconds = timed_verdict(trials, by)
+        for found in verdict.table.to_dict("records"):
             cells = *figures(found), found["noise"], found["more"] or "", f"{seconds:.0f}"
             row(name, found[by] if by else "", found["n"], *cells)
 

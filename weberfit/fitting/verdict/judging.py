@@ -93,7 +93,7 @@ def _tested(
     zeta = net_zeta(sample, noisy, ours[doubled], tried[doubled])
 
     verdict, more = decide(lead, zeta)
-    rows = np.column_stack([with_noise - opponent, personal_zetas(noisy[0], zeta.value)]).tolist()
+    rows = np.column_stack([with_noise - opponent, personal_zetas(noisy[0], zeta)]).tolist()
     has_noise = verdict != NOISE_FREE and lead.value > 0
     favoured = (noisy[0], with_noise) if has_noise else (free, without)
     return Finding(

@@ -46,13 +46,19 @@ def _share(zetas: np.ndarray) -> np.ndarray:
     return (zetas / MISFIT_ZETA - 1).clip(0, 1)
 
 
-def personal_zetas(noisy: Lesson, mean: float) -> np.ndarray:
-    """(people, STATISTICS) of their log-normal posteriors, scaled to the group's mean."""
+def personal_zetas(noisy: Lesson, group: Interval) -> np.ndarray:
+    """(people, STATISTICS). Each is the group's mean times a log-normal ratio, with both errors."""
     centres = ZETA_SPREAD * noisy.normals.means[:, 0]
     sds = ZETA_SPREAD * np.sqrt(noisy.normals.covariances[:, 0, 0])
+    centres -= np.log(np.exp(centres + sds**2 / 2).mean())
     means = np.exp(centres + sds**2 / 2)
-    ends = (np.exp(centres + z * sds) for z in ndtri(INTERVAL))
-    return np.column_stack([means, means * np.sqrt(np.expm1(sds**2)), *ends]) * mean / means.mean()
+    low, high = (np.exp(centres + z * sds) for z in ndtri(INTERVAL))
+    own = means * np.sqrt(np.expm1(sds**2)), means - low, high - means
+    below, above = group.value - group.low, group.high - group.value
+    shared = (below + above) / np.ptp(ndtri(INTERVAL)), below, above
+    sd, down, up = np.hypot(np.multiply(own, group.value), np.outer(shared, means))
+    means = means * group.value
+    return np.column_stack([means, sd, (means - down).clip(0), means + up])
 
 
 def _mean_zeta(lesson: Lesson) -> tuple[float, float]:
