@@ -90,6 +90,9 @@ NOISY = {
     "weber-sticky-rewards": with_weber(rules.sticky_rewards),
     "weber-utility": with_weber(rules.utility),
     "weber-averse-kalman": with_weber(rules.averse_kalman_win_stay),
+    "weber-confirmation": with_weber(rules.confirmation),
+    "weber-reference-point": with_weber(rules.reference_point),
+    "weber-win-stay": with_weber(rules.win_stay),
     "white": rules.white,
 }
 COHORTS = NOISE_FREE | NOISY | FURTHER_NOISE_FREE | FURTHER_NOISY

@@ -124,7 +124,8 @@ def confirmation(game):
     for _ in game.trials():
         trial = game.softmax(values / tau)
         delta = trial.target - values
-        values += np.where((delta > 0) == trial.taken, confirming, disconfirming) * delta
+        rate = np.where((delta > 0) == trial.taken, confirming, disconfirming)
+        values += rate * delta + game.weber(delta)
 
 
 def reference_point(game):
@@ -134,7 +135,7 @@ def reference_point(game):
     for _ in game.trials():
         trial = game.softmax(values / tau)
         gains = np.where(trial.seen, trial.target - reference, reference - trial.reward)
-        values += alpha * (gains - values)
+        values += alpha * (gains - values) + game.weber(gains - values)
 
 
 def two_time_scales(game):
@@ -154,7 +155,7 @@ def win_stay(game):
     values, advised = game.filled(0.5), greedy(game.filled(0))
     for _ in game.trials():
         trial = game.sample(heuristic * advised + (1 - heuristic) * probabilities(values / tau))
-        values += alpha * (trial.target - values)
+        values += alpha * (trial.target - values) + game.weber(trial.target - values)
         advised = greedy(trial.taken == (trial.reward > 0.5))
 
 

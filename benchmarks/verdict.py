@@ -19,6 +19,7 @@ import weberfit as wf
 from benchmarks._players import NOISE_FREE, NOISY, applies, cohort, play
 from benchmarks._players_games import DESIGNS
 from benchmarks._players_more import FURTHER_NOISE_FREE, FURTHER_NOISY
+from benchmarks._players_transfer import transfer_cohort
 from benchmarks._shared import shared_folder
 from weberfit.fitting.verdict.judging import judge
 from weberfit.fitting.verdict.sample import Work
@@ -155,6 +156,17 @@ def controls(chosen):
             row(name, size_of(design, people), *figures(found), truth, met, seconds)
 
 
+def transfer(chosen):
+    """Pairs and a transfer phase, where noise can pass for any lasting preference."""
+    heading("players", "verdict", "lead", "net zeta", "truth", "CPU-s")
+    kinds = [], ["adapting"], ["liking"], ["adapting", "liking"], ["noisy"], ["noisy", "adapting"]
+    for kind, seed in product(kinds, range(chosen.seeds or 1)):
+        table, truth = transfer_cohort(seed, *chosen.people[:1], **dict.fromkeys(kind, True))
+        verdict, seconds = timed_verdict(wf.read_trials(table, reward_range=(-1, 1)), seed=seed)
+        [found] = verdict.table.to_dict("records")
+        row(", ".join(kind) or "plain", *figures(found), f"{truth:.2f}", f"{seconds:.1f}")
+
+
 def over_seeds(name, design, people, seeds):
     """Seed 0 is left out, since the verdict was developed on it."""
     return pd.DataFrame([judged(name, design, seed, people) for seed in range(1, seeds + 1)])
@@ -238,7 +250,7 @@ def cost(chosen):
             row(size_of(design, people), *cells, f"{1000 * default / people:.0f}")
 
 
-PARTS = {part.__name__: part for part in (controls, power, false, cost, studies)}
+PARTS = {part.__name__: part for part in (controls, transfer, power, false, cost, studies)}
 
 
 def main(part=None, *arguments):

@@ -15,6 +15,9 @@ NOISY = {
     "zeta": 0.27,
     "zeta_lo": 0.2,
     "zeta_hi": 0.3,
+    "noise": "weber",
+    "n": 34,
+    "more": 0,
 }
 CLEAN = NOISY | {"verdict": "noise-free", "zeta": 0.02, "zeta_lo": 0.0, "zeta_hi": 0.05}
 CHANCE = dict.fromkeys(NOISY, np.nan) | {"verdict": "chance"}
@@ -27,10 +30,12 @@ def printed(monkeypatch, capsys):
     def run(command, *verdicts):
         given = iter(verdicts)
 
-        def fit(*_, **__):
-            return SimpleNamespace(verdict=SimpleNamespace(table=pd.DataFrame([next(given)]))), 1
+        def judge(trials, *_, **__):
+            found = pd.DataFrame([next(given)])
+            people = pd.concat([found] * len(trials.participants))
+            return SimpleNamespace(table=found, people=people), 1
 
-        monkeypatch.setattr(verdict, "timed_fit", fit)
+        monkeypatch.setattr(verdict, "timed_verdict", judge)
         verdict.main(*command.split(":"))
         assert next(given, None) is None
         return [line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines()[3:]]
@@ -51,7 +56,7 @@ def test_controls_are_held_to_their_targets(printed):
 
 def test_power_counts_verdicts_and_errors(printed):
     [row] = printed("power:weber-identical:lab:people=2:seeds=3", NOISY, NOISY, CLEAN)
-    assert row[2:] == ["2 of 3", "1 of 3", "-0.063", "2 of 3", "2 of 3"]
+    assert row[2:] == ["2 of 3", "1 of 3", "-0.063", "2 of 3", "2 of 3", "67%"]
 
 
 def test_false_verdicts_are_pooled_and_named(printed):
@@ -66,13 +71,13 @@ def test_studies_are_read_and_split_by_condition(shared, printed):
     )
     assert [row[:4] for row in rows] == [
         ["clinical", "Healthy", "34", "noisy"],
-        ["three_arms", "", "406", "noise-free"],
-        ["gains_losses", "", "60", "noise-free"],
+        ["three_arms", "", "34", "noise-free"],
+        ["gains_losses", "", "34", "noise-free"],
     ]
 
 
 def test_cost_is_the_default_fit_over_the_one_without(monkeypatch, capsys):
-    monkeypatch.setattr(verdict, "timed_fit", lambda _, verdict=True: (None, 5 if verdict else 2))
+    monkeypatch.setattr(verdict, "timed_fit", lambda _, verdict=True: 5 if verdict else 2)
     verdict.main("cost", "people=4")
     assert capsys.readouterr().out.endswith("| online, 4 x 144 | 2.0 | 5.0 | 2.50 | 1250 |\n")
 

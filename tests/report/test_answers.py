@@ -11,7 +11,7 @@ import weberfit as wf
 from tests import made_up
 from tests.planted_verdicts import FULL, with_verdicts
 from weberfit.analysis.paper_zeta import paper_zetas
-from weberfit.fitting.verdict.decision import Estimate, decide
+from weberfit.fitting.verdict.decision import Estimate, Interval, decide
 from weberfit.fitting.verdict.findings import Finding
 from weberfit.report import methods, verdict_sections
 from weberfit.report.answers import answers, sentences
@@ -52,7 +52,7 @@ def test_no_net_zeta_is_headlined_without_noise(verdict):
 
 
 def test_a_capped_number_of_participants_is_a_lower_limit():
-    word, more = decide(Estimate(0, 1, 40), Estimate(0.02, 1, 40))
+    word, more = decide(Estimate(0, 1, 40), Interval(0.14, 0, 1))
     assert f"more than {more} further" in sentences(OPEN._replace(verdict=word, more=more), 1)[0]
     assert "about" in sentences(OPEN._replace(more=more - 1), 1)[0]
 

@@ -16,6 +16,7 @@ from weberfit.fitting.verdict.decision import (
     FEWEST_CHOICES,
     FEWEST_PEOPLE,
     MISFIT_ZETA,
+    NEGLIGIBLE_LEAD,
     NEGLIGIBLE_ZETA,
 )
 from weberfit.report.cautions import is_simulated
@@ -261,8 +262,8 @@ def _verdict(fits: Fits) -> list[str]:
         f"from everyone; above {MISFIT_ZETA:g}, it was corrected for the moment filter's bias, as "
         "measured on simulated players. We called learning noisy if the 95% interval of the lead "
         f"was above 0 and that of the net Weber fraction above {MISFIT_ZETA:g}, noise-free if the "
-        f"latter was below {NEGLIGIBLE_ZETA:g}, and otherwise unsettled. A group that did not beat "
-        "chance was not judged."
+        f"latter was below {NEGLIGIBLE_ZETA:g} and the former not above {NEGLIGIBLE_LEAD:g} nat a "
+        "participant, and otherwise unsettled. A group that did not beat chance was not judged."
     )
     if any(own.noise == "white" for own in findings):
         text += " For white noise, its SD over that of the rewards took the place of zeta."

@@ -21,6 +21,7 @@ CLEAR, FAINT = Estimate(0.5, 0.1, 100), Estimate(0.1, 0.1, 100)
         (FAINT, Interval(0.3, 0.25, 0.34), "unsettled"),
         (CLEAR, Interval(0.15, 0.05, 0.2), "unsettled"),
         (CLEAR, Interval(0.08, 0.05, 0.1), "noise-free"),
+        (Estimate(5, 1, 100), Interval(0.08, 0.05, 0.1), "unsettled"),
         (FAINT, Interval(0, 0, 0.14), "noise-free"),
         (FAINT, Interval(0, 0, 0.16), "unsettled"),
         (Estimate(np.nan, np.nan, 100), Interval(0.3, 0.25, 0.34), "unsettled"),

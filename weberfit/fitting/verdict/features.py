@@ -14,6 +14,7 @@ from weberfit.runtime.seeds import generator
 
 HABITS = "habits"
 PERSONAL = ("choice 1.0", "choice 0.2", "side 1", "reward 1.0")  # People always differ in these.
+WIN_STAY = ("reward 1.0", "win 1.0")
 
 _RATES = (1.0, 0.5, 0.2, 0.07, 0.02)
 _MOST_SIDES = 8

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from weberfit.datasets.trials import TrialArrays
-from weberfit.fitting.verdict.features import HABITS, PERSONAL, RewardScale, features
+from weberfit.fitting.verdict.features import HABITS, PERSONAL, WIN_STAY, RewardScale, features
 
 
 class History(NamedTuple):
@@ -31,7 +31,7 @@ class Basis(NamedTuple):
     Attributes:
         families: The number of each one's family.
         personal: Those on which every person has a weight of their own from the start.
-        habits: Those that know nothing of rewards.
+        habits: Those that need no values: past choices, and staying after the last win.
     """
 
     names: list[str]
@@ -60,7 +60,7 @@ def histories(people: Sequence[TrialArrays]) -> tuple[Basis, list[History]]:
         names=names,
         families=np.unique(families, return_inverse=True)[1],
         personal=np.flatnonzero(np.isin(names, PERSONAL)),
-        habits=np.flatnonzero(families == HABITS),
+        habits=np.flatnonzero((families == HABITS) | np.isin(names, WIN_STAY)),
     ), found
 
 

@@ -19,6 +19,7 @@ LEAST_ZETA = 0.03
 _FIRST_ZETA = 0.25
 _WARM_ROUNDS, _NOISY_ROUNDS, _LATER_ROUNDS = 3, 13, 8
 _SETTLING_ROUNDS = 3  # before people's differences in a feature can be told from a poor fit
+_ROUGH_GAIN, _MOST_SOFTENINGS = 0.1, 5  # The gain is in nats a choice.
 _CLEAR_GAIN, _CLEAR_ZETA = 15, 0.15  # The gain is in nats.
 _LONGEST_SHARE, _MOMENTUM = 0.6, 0.3  # of a Newton step, and of the step before
 # Fisher's curvature is too low along ridges, so these shares of each part's own are added to it.
@@ -30,6 +31,7 @@ _GAUGE_SD = 0.01  # of the shift in a parameter's score that the weights may imi
 _OWN_VARIANCE = 0.3  # the first guess at that of the personal terms' scores
 _PRIOR_PEOPLE, _UNCORRELATED_PEOPLE = 4, 16
 _ZETA_VARIANCES = 0.1, 3.0
+_WIDEST_SD, _WIDEST_OWN_SD, _FASTEST_GROWTH = 2.5, 15.0, 3.0  # of the people's scores
 _CLEAR_Z = 3.0
 _SWEEPS = 3
 
@@ -63,7 +65,8 @@ class Learner:
 
     def __init__(self, cohort: Cohort, basis: Basis) -> None:
         self._cohort, self._basis, self._moved = cohort, basis, 1 + len(cohort.base.free)
-        self._lapses = np.flatnonzero([base_name(name) == "lapse" for name in cohort.base.free]) + 1
+        names = np.array(["zeta", *map(base_name, cohort.base.free)])
+        self._lapses, self._taus = (np.flatnonzero(names == name) for name in ("lapse", "tau"))
         self._gauge = np.zeros((SCALINGS * len(basis.names),) * 2)
 
     def begun(self, noisy: bool = True) -> Lesson:
@@ -77,9 +80,11 @@ class Learner:
             mean=np.zeros(self._moved + own),
             covariance=np.diag([1.0] * self._moved + [_OWN_VARIANCE] * own),
         )
-        lesson = Lesson(rule, Normals.before(rule, len(self._cohort.members)))
-        for turn in range(_WARM_ROUNDS):
-            lesson = self._round(lesson, _Plan(_LONGEST_SHARE, spreads=turn > 0))[1]
+        lesson = self._softened(rule)
+        bounds: list[float] = []
+        while self._cohort.goes_on(bounds, _WARM_ROUNDS, _ROUGH_GAIN):
+            judged, lesson, _ = self._round(lesson, _Plan(_LONGEST_SHARE, spreads=bool(bounds)))
+            bounds.append(judged.bound)
         if basis.names:
             self._gauge = self._gauge_at(lesson.rule)
         return lesson._replace(rule=lesson.rule._replace(centre=float(lesson.rule.mean[1])))
@@ -87,16 +92,18 @@ class Learner:
     def improved(
         self, lesson: Lesson, rounds: int = _NOISY_ROUNDS, personal: bool = True
     ) -> Lesson:
-        """The best that so many rounds find. A zeta of 0 stays, and any other is learned."""
+        """The best that so many rounds find, or more. A zeta of 0 stays, and any other is learned."""
         plan = _Plan(0.5, weights=bool(self._basis.names), spreads=True)
-        best, before = lesson._replace(bound=-math.inf), -math.inf
-        for turn in range(rounds):
-            plan = plan._replace(personal=personal and plan.weights and turn >= _SETTLING_ROUNDS)
+        best, bounds = lesson._replace(bound=-math.inf), list[float]()
+        while self._cohort.goes_on(bounds, rounds):
+            is_settled = len(bounds) >= _SETTLING_ROUNDS
+            plan = plan._replace(personal=personal and plan.weights and is_settled)
             judged, lesson, step = self._round(lesson, plan)
             best = judged if judged.bound > best.bound else best
-            share = 1.2 * plan.share if judged.bound > before - 5 else plan.share / 2
+            fell = bounds and not judged.bound > bounds[-1] - 5
+            share = plan.share / 2 if fell else 1.2 * plan.share
             plan = plan._replace(share=min(max(share, 0.2), _LONGEST_SHARE), momentum=step)
-            before = judged.bound
+            bounds.append(judged.bound)
         return best
 
     def versions(self, both_ways: bool = False) -> list[Lesson]:
@@ -119,6 +126,16 @@ class Learner:
         else:
             free = self.improved(free, _LATER_ROUNDS)  # or else the longer learning would lead
         return [free, *sorted([noisy, upwards], key=lambda lesson: -lesson.bound)]
+
+    def _softened(self, rule: Rule) -> Lesson:
+        """With a tau at which it beats guessing, or else lapses would be blamed for everything."""
+        cohort = self._cohort
+        for _ in range(_MOST_SOFTENINGS):
+            lesson = Lesson(rule, Normals.before(rule, len(cohort.members)))
+            if cohort.slopes(rule, lesson.normals).heights.sum() > 1.1 * cohort.guessing:
+                break
+            rule = rule._replace(mean=rule.mean + np.isin(range(len(rule.mean)), self._taus))
+        return lesson
 
     def _gauge_at(self, rule: Rule) -> np.ndarray:
         """A prior's precision that keeps the weights from doing what the base's parameters do.
@@ -168,7 +185,9 @@ class Learner:
             step += covariance[0] / covariance[0, 0] * ((wanted - square) / unit - step[0])
         shift = np.r_[0, step[1:moved], np.zeros(len(rule.mean) - moved)]
         normals = lesson.normals._replace(means=lesson.normals.means + shift)
-        normals = normals.moved(system.own_steps(step) - shift, system.precisions)
+        normals = normals.moved(
+            system.own_steps(step) - shift, system.precisions, self._cohort.choices
+        )
         later = rule._replace(zeta=math.sqrt(wanted), mean=rule.mean + shift)
 
         if plan.weights:
@@ -195,6 +214,9 @@ class Learner:
         (count, size), covariance = normals.means.shape, rule.covariance
         precision = np.linalg.inv(covariance)
         guess = np.where(np.arange(size) < self._moved, 1, _OWN_VARIANCE) / 2
+        # Where a likelihood is flat, nothing else would keep the spread from running away.
+        widest = np.where(np.arange(size) < self._moved, _WIDEST_SD, _WIDEST_OWN_SD) ** 2
+        widest = np.minimum(widest, _FASTEST_GROWTH**2 * covariance.diagonal())
         evidence = (slopes.curvature + precision) @ (normals.means - rule.mean)[..., None]
         for _ in range(_SWEEPS):
             inverses = np.linalg.inv(slopes.curvature + np.linalg.inv(covariance))
@@ -203,10 +225,8 @@ class Learner:
             squares += np.diag(
                 _UNCORRELATED_PEOPLE * squares.diagonal() / count + _PRIOR_PEOPLE * guess
             )
-            covariance, scale = (
-                squares / (count + _UNCORRELATED_PEOPLE + _PRIOR_PEOPLE),
-                np.ones(size),
-            )
+            covariance = squares / (count + _UNCORRELATED_PEOPLE + _PRIOR_PEOPLE)
+            scale = np.sqrt(np.minimum(widest / covariance.diagonal(), 1))
             # The data say little of how people differ in these, and errors would pile up there.
             scale[self._lapses] = covariance.diagonal()[self._lapses] ** -0.5
             scale[0] = math.sqrt(np.clip(covariance[0, 0], *_ZETA_VARIANCES) / covariance[0, 0])

@@ -19,7 +19,8 @@ from weberfit.simulators.models.plans import Amendment
 
 STRIDE = 0.7  # of a person's Newton step
 
-_LONGEST_STEP = 3.0  # in posterior SDs
+_LONGEST_STEP, _STEP_CHOICES = 3.0, 150  # in posterior SDs, for up to so many choices
+_MOST_ROUNDS = 40
 _MEMORY = 0.3  # the share of a posterior's precision that stays from the round before
 _NUDGE = 2e-4  # of zeta squared, for its slope
 _FEWEST_SPARE = 6  # scores that a design has room for, beyond those of the base model
@@ -74,10 +75,14 @@ class Normals(NamedTuple):
         volumes = np.linalg.slogdet(self.covariances)[1] - np.linalg.slogdet(rule.covariance)[1]
         return heights + (volumes + len(rule.mean) - squares) / 2
 
-    def moved(self, steps: np.ndarray, precisions: np.ndarray) -> "Normals":
-        """After a step, with most of the precision that the slopes now suggest."""
+    def moved(self, steps: np.ndarray, precisions: np.ndarray, choices: np.ndarray) -> "Normals":
+        """After a step, with most of the precision that the slopes now suggest.
+
+        A step may change each of a person's `choices` only so much.
+        """
         lengths = np.sqrt(np.einsum("pa,pab,pb->p", steps, precisions, steps))
-        means = self.means + steps / np.maximum(lengths / _LONGEST_STEP, 1)[:, None]
+        longest = _LONGEST_STEP * np.sqrt(np.maximum(choices / _STEP_CHOICES, 1))
+        means = self.means + steps / np.maximum(lengths / longest, 1)[:, None]
         blend = (1 - _MEMORY) * precisions + _MEMORY * np.linalg.inv(self.covariances)
         return Normals(means, np.linalg.inv(blend))
 
@@ -87,11 +92,16 @@ class Cohort:
 
     Attributes:
         room: The most scores that a person can have.
+        choices: How many of each one's are scored.
+        guessing: The log likelihood of them all, for guessers.
     """
 
     def __init__(self, members: Sequence[Member], base: Setup, seed: int) -> None:
         self.members, self.base, self._stop = members, base, stop_signal()
         self._likelihoods = [member.data.likelihood(base) for member in members]
+        self.choices = np.array([(member.history.rivals[:, 0] >= 0).sum() for member in members])
+        rivals = np.concatenate([member.history.rivals for member in members])
+        self.guessing = -float(np.log1p((rivals >= 0).sum(axis=1)).sum())
         self._learners = [likelihood.learners() for likelihood in self._likelihoods]
         self._columns = [places(base, own.parameter_index.names) for own in self._likelihoods]
         self.room = WIDTH * math.ceil((1 + len(base.free) + _FEWEST_SPARE) / WIDTH)
@@ -121,13 +131,21 @@ class Cohort:
     def settled(self, rule: Rule, rounds: int) -> Normals:
         """The posteriors under a rule that stays as it is."""
         normals, precision = Normals.before(rule, len(self.members)), np.linalg.inv(rule.covariance)
-        for _ in range(rounds):
+        bounds: list[float] = []
+        while self.goes_on(bounds, rounds):
             slopes = self.slopes(rule, normals)
+            bounds.append(normals.bounds(rule, slopes.heights).sum())
             pulls = slopes.gradient - (normals.means - rule.mean) @ precision
             precisions = slopes.curvature + precision
             steps = np.linalg.solve(precisions, pulls[..., None])[..., 0]
-            normals = normals.moved(STRIDE * steps, precisions)
+            normals = normals.moved(STRIDE * steps, precisions, self.choices)
         return normals
+
+    def goes_on(self, bounds: Sequence[float], rounds: int, gain: float = 0.001) -> bool:
+        """Whether a search has yet to take so many rounds, or still gains so many nats a choice."""
+        if not rounds <= len(bounds) < _MOST_ROUNDS:
+            return len(bounds) < rounds
+        return max(bounds[-2:]) > max(bounds[:-2]) + max(10, gain * self.choices.sum())
 
     def odds(self, rule: Rule, scores: np.ndarray) -> list[np.ndarray]:
         """Each person's (trials, rivals) log odds against their choices, without the noise."""
