@@ -105,17 +105,17 @@ def test_the_papers_zeta_is_averaged_over_its_levels_and_absent_if_fixed():
 @pytest.mark.parametrize(
     ("changes", "said", "unsaid"),
     [
-        ({}, "by 4.50 ± 0.50 nats a person", "missed nothing"),
+        ({}, "by 4.50 ± 0.50 nats a person", "found nothing"),
         ({}, "closest is kernel: a bias", "on top of"),
         ({}, "gains about 3.2 nats", "No named option"),
         ({"closest": ""}, "No named option gains", "closest"),
-        ({"closest": "", "gain": -0.3}, "missed nothing that could be found", "option"),
-        ({"closest": "", "gain": 0.6}, "missed nothing that could be found", "better than"),
-        ({"base": "weber+kalman+lapse"}, "on top of weber+kalman+lapse", "missed nothing"),
+        ({"closest": "", "gain": -0.3}, "found nothing that the paper", "option"),
+        ({"closest": "", "gain": 0.6}, "found nothing that the paper", "better than"),
+        ({"base": "weber+kalman+lapse"}, "on top of weber+kalman+lapse", "found nothing"),
         (
             {"base": "utility"},
             "on top of the paper's rule on an S-shaped utility",
-            "missed nothing",
+            "found nothing",
         ),
     ],
 )

@@ -105,8 +105,8 @@ def missed_in_words(found: Finding, base: str) -> str:
     )
     if not _is_clear(found):
         text = (
-            "The paper's rule missed nothing that could be found: in predicting new people, the "
-            f"learned rule gains {gain}."
+            "The learned rule found nothing that the paper's rule missed: in predicting new "
+            f"people, it gains {gain}."
         )
     else:
         text = f"The learned rule predicts new people better than the paper's, by {gain}."
@@ -119,7 +119,7 @@ def missed_in_words(found: Finding, base: str) -> str:
             "person, by a rough measure that is not held out. To fit it, run this in the folder "
             "of these results, with any priors of your own:"
         )
-    return text + " No named option gains anything by itself." * _is_clear(found)
+    return text + " No named option gains clearly by itself." * _is_clear(found)
 
 
 def command(found: Finding, by: str | None) -> str:

@@ -6,8 +6,9 @@ import pytest
 
 import weberfit as wf
 from benchmarks._players import cohort, play
-from weberfit.fitting.verdict import judging
-from weberfit.fitting.verdict.sample import Work
+from weberfit.fitting.verdict import judging, tasks
+from weberfit.fitting.verdict.rules import base_models
+from weberfit.fitting.verdict.sample import Sample, Work
 from weberfit.runtime.jobs.runner import Runner
 
 COLUMNS = ["verdict", "model", "lead", "lead_se", "zeta", "zeta_lo", "zeta_hi"]
@@ -25,6 +26,7 @@ def test_weber_noise_is_found_at_its_size_and_in_each_person():
     assert found.zeta_lo < zetas.mean() < found.zeta_hi < found.zeta_lo + 0.2
     assert people["participant"].tolist() == table["participant"].unique().tolist()
     assert people["zeta_mean"].mean() == pytest.approx(found.zeta)
+    assert found.closest == "kernel"
     assert people["lead"].mean() == pytest.approx(found.lead)
     assert np.corrcoef(people["zeta_mean"], zetas.ravel())[0, 1] > 0.5
     assert people["zeta_lo"].lt(zetas.ravel()).mean() > 0.8
@@ -47,7 +49,8 @@ def test_a_wrong_rule_is_shown_and_not_called_noise(sticky):
     assert found.zeta_lo < 0.1
     assert found.model == fits.best_models[None]
     assert found.model.startswith("exact")
-    assert found.gain > 2 * found.gain_se
+    named = wf.fit(fits.trials, "exact,exact+kernel").log_evidence().mean()
+    assert found.closest_gain == pytest.approx(named["exact+kernel"] - named["exact"], abs=1.5)
     added = fits.verdict.correction.set_index(["event", "lag"])["correction"]
     assert (added["choice"].iloc[:4] > 0).all()
 
@@ -123,3 +126,16 @@ def test_named_models_have_no_verdict_unless_it_is_asked_for():
     assert wf.fit(table, verdict=False, precision=0.5).verdict is None
     with pytest.raises(wf.WeberfitError, match="built-in model's name"):
         wf.fit(table, wf.Model("exact+decay", cued, ["alpha"]), verdict=True)
+
+
+def test_the_search_settles_on_long_sessions_of_people_who_stick_or_alternate(shared):
+    """Whatever its base, a learned rule that has settled beats a named one."""
+    trials = wf.read_trials(shared / "data" / "clinical" / "trials.csv")
+    people = [group for group in trials.groups("group") if group.condition == "Depression"]
+    sample = Sample(Work(trials, 0, Runner(jobs=1)), people[:10])
+    plain = wf.fit(
+        trials.table.iloc[np.concatenate([own.rows for own in people[:10]])], "exact+repeat"
+    )
+    for base in base_models(trials, {})[:3]:
+        [lesson] = tasks.try_base(sample.members(base), base, sample.basis, 0)
+        assert lesson.bound > plain.log_evidence().to_numpy().sum()

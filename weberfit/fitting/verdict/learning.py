@@ -92,7 +92,7 @@ class Learner:
     def improved(
         self, lesson: Lesson, rounds: int = _NOISY_ROUNDS, personal: bool = True
     ) -> Lesson:
-        """The best that so many rounds find, or more. A zeta of 0 stays, and any other is learned."""
+        """The best of so many rounds or more. A zeta of 0 stays, and any other is learned."""
         plan = _Plan(0.5, weights=bool(self._basis.names), spreads=True)
         best, bounds = lesson._replace(bound=-math.inf), list[float]()
         while self._cohort.goes_on(bounds, rounds):

@@ -20,10 +20,9 @@ from weberfit.runtime.jobs.kinds import Job
 from weberfit.simulators.models.family import OPTIONS
 
 _LAGS = 8
-_GAIN_CHOICES, _OPTION_CHOICES = (
-    30_000,
-    8_000,
-)  # enough to measure the gain, and to rank the options
+_GAIN_CHOICES = 30_000  # enough to measure the gain
+_OPTION_CHOICES = 8_000  # enough to rank the options
+_CLEAR_GAIN = 10.0  # nats of an option, over all those choices
 _CERTAIN = 7.0  # log odds, beyond which no number of choices could tell two rules apart
 
 
@@ -51,7 +50,7 @@ def what_was_missed(
         "gain": gain.value,
         "gain_se": gain.se,
         "lags": effects_by_lag(members, odds, learned),
-        **(_closest_option(sample, plain, vary) if gain.value > gain.margin(0.05) else {}),
+        **_closest_option(sample, plain, vary),
     }
 
 
@@ -68,7 +67,8 @@ def _closest_option(sample: Sample, plain: Lesson, vary: Mapping[str, str]) -> d
         name: (own.bound - plain.bound) / some for name, (own,) in zip(jobs, lessons, strict=True)
     }
     closest = max(gains, key=gains.__getitem__)
-    return {"closest": closest, "closest_gain": gains[closest]} if gains[closest] > 0 else {}
+    is_clear = gains[closest] * some > _CLEAR_GAIN
+    return {"closest": closest, "closest_gain": gains[closest]} if is_clear else {}
 
 
 def effects_by_lag(
