@@ -5,6 +5,7 @@ from scipy import stats
 
 import weberfit as wf
 from tests.plain import bootstrap, filtered, log_mean
+from tests.plain_rules import CASES
 from tests.plain_studies import READING, against_reference
 from tests.plain_tasks import as_trials, offers_of, played, template, values_for
 from tests.players import over_seeds
@@ -83,6 +84,28 @@ def test_a_wild_learners_far_values_are_not_hidden_by_the_transfer_message():
         batches = filtered(trials, "weber", values, runs=2048).reshape(8, -1)
         gaps.append(np.median([*map(log_mean, batches)]) - bootstrap(trials, "weber", values))
     assert np.mean(gaps) == pytest.approx(0, abs=0.25)
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_a_late_transfer_choice_does_not_upset_a_long_block(seed):
+    """The last outcome teaches nothing, so the likelihood is the same without it."""
+    sticky = {"alpha": 0.5, "tau": 0.08, "repeat": 1.5}
+    taught = wf.simulate(
+        "exact+frozen+repeat", sticky, task="daw", participants=1, trials=150, seed=seed
+    ).trials
+    table = taught.table.astype({"feedback": str})
+    table.loc[149, ["feedback", "reward"]] = "none", np.nan
+    tested = wf.read_trials(table, reward_range=(0, 100))
+    values = {"alpha": 0.35, "tau": 0.05, "zeta": 0.7}
+    with_test, without = (filtered(own, "weber", values, 32, 256) for own in (tested, taught))
+    assert with_test.mean() > without.mean() - 0.5
+
+
+def test_a_rule_that_reads_values_agrees_with_its_twin_before_transfer():
+    rule, twin, _ = CASES["values"]
+    trials = played(with_transfer(15, 2), twin, values := values_for(twin), seed=1)
+    own, other = (log_mean(filtered(trials, model, values, runs=8192)) for model in (rule, twin))
+    assert own == pytest.approx(other, abs=0.015)
 
 
 def test_errors_are_honest_after_a_long_transfer_phase():

@@ -90,8 +90,8 @@ from weberfit.simulators.models.rules import Arm, is_offered
 from weberfit.simulators.models.transitions import Policy, is_updated, learning_rate, next_value
 
 # Before a transfer phase, a message must have a far stronger hold than `lookahead` gives it.
-_MOST_TRANSFER_CREDIT, _MOST_TRANSFER_LEANING = 25.0, 1e5
-_TRANSFER_USUAL, _TRANSFER_FAVOUR = 6.0, 0.5
+_MOST_TRANSFER_CREDIT, _MOST_TRANSFER_LEANING = 40.0, 1e5
+_TRANSFER_USUAL, _TRANSFER_FAVOUR = 6.0, 0.3
 _HOPELESS = -1e4  # a floor on a choice's log probability
 
 

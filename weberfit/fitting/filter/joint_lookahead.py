@@ -7,6 +7,7 @@ The message matters most before a transfer phase, whose many choices are all sco
 that no longer move. Without it, hardly any particle would arrive with values that fit them.
 So up to there it is trusted far more than `trust_in` allows, and worked out twice: the second time
 with the choices' own messages from the first, and with the Weber noise of the values that it found.
+Choices whose values are forgotten by then do not share in that trust.
 """
 
 from typing import NamedTuple
@@ -51,17 +52,20 @@ CENTRE, SLOPE, _PREDICTED, _FILTERED, _DIRECTION, _NOISE, _KEPT, _NOISE_SLOPE = 
 # choice without feedback. STRAYING is the share of particles that ignore it. The rest is about the
 # choice's gap; the slope of its own message is that at a gap of 0.
 LEANS, BEFORE_TRANSFER, STRAYING, USUAL_NOISE, FAVOUR, _GAP, _OWN_SLOPE, _OWN_CURVE = range(8)
-# Rows of `running`. `_PULL` and `_BEND` are the message's slope and curve in pending noise.
-_MEAN, _PENDING, _LINK, _SLOPE, _SHIFT, _PULL, _BEND = range(7)
+# Rows of `running`. `_PULL` is the message's slope in pending noise, and `_LASTING` the share of a
+# value's variance that is left at the arm's next choice without feedback.
+_MEAN, _PENDING, _LINK, _SLOPE, _SHIFT, _PULL, _LASTING = range(7)
 _COVARIANCE, _CURVE, _SYSTEM = range(3)  # of `matrices`
 
 # These gave the least variance, and lost the least of the likelihood's tail, on real people with a
-# transfer phase: the trust in the curve for a calm learner and for a wild one, the `feedback_of`
-# that makes it wild, and the trust in the slope of its noise.
-_CALM_TRUST, _WILD_TRUST, _WILD_FEEDBACK, _NOISE_SLOPE_TRUST = 0.85, 0.42, 0.5, 0.6
-# The share of a wild learner's particles that stray, and the squared pull of a message, in SDs of
-# the noise, at which none could keep up with the others.
-_MOST_STRAYING, _MOST_PULL = 0.2, 3.0
+# transfer phase: the trust in the curve and in the slope of the noise, and the most by which that
+# slope may change the share of a value that is kept.
+_CURVE_TRUST, _NOISE_SLOPE_TRUST, _MOST_SWAY = 0.43, 0.6, 0.45
+# The share of a wild learner's particles that stray, the `feedback_of` that makes it wild, and the
+# squared pull of a message, in SDs of the noise, at which none could keep up with the others.
+_MOST_STRAYING, _WILD_FEEDBACK, _MOST_PULL = 0.2, 0.75, 10.0
+# The `_LASTING` below which a choice's own message fades, and the least that is kept of it.
+_FORGOTTEN, _LEAST_SHARE = 0.1, 0.25
 _LEAST_TRUST = 0.15  # with less, a message saves fewer particles than it costs
 
 
@@ -125,15 +129,27 @@ def look_ahead(
 
     Unless it is `always` wanted, a message is used only where it pays.
     """
-    always, transfer = always or _is_trusted(trials, plan, ahead.running.shape[1]), False
-    for t in range(len(trials)):
+    always, start = always or _is_trusted(trials, plan, ahead.running.shape[1]), 0
+    while start < len(trials):
+        end, transfer = _next_fresh_start(start, trials, plan)
+        for sweep in range(2 if transfer else int(always)):
+            _forwards(trials, steps[start:end], plan, ahead, sweep > 0)
+            _backwards(trials, steps[:end], start, plan, ahead)
+        for t in range(start, end):
+            leans = always or (transfer and ahead.numbers[t, BEFORE_TRANSFER, 0] > 0)
+            store(floats(leans), ahead.numbers, t, LEANS)
+        start = end
+
+
+@inlined
+def _next_fresh_start(start: int, trials: np.ndarray, plan: np.ndarray) -> tuple[int, bool]:
+    """Where a block next begins afresh, and whether a choice up to there has no feedback."""
+    transfer = False
+    for t in range(start, len(trials)):
+        if t > start and trials[t, 0].first and not anywhere(abs(carry_at(plan, t)) > 0):
+            return t, transfer
         transfer |= _is_free(trials[t, 0]) and not trials[t, 0].feedback
-    for sweep in range(2 if transfer else int(always)):
-        _forwards(trials, steps, plan, ahead, sweep > 0)
-        _backwards(trials, steps, plan, ahead)
-    for t in range(len(trials)):
-        leans = always or (transfer and ahead.numbers[t, BEFORE_TRANSFER, 0] > 0)
-        store(floats(leans), ahead.numbers, t, LEANS)
+    return len(trials), transfer
 
 
 @inlined
@@ -191,7 +207,8 @@ def _forwards(
             variance = typical * maximum(load(covariance, a, a), 0)
             moved, kept, noise, slope = linearised(moving, load(mean, a), variance)
             if again:
-                noise = linearised(moving, load(own, CENTRE, a), variance)[2]
+                noise += 2 * linearised(moving, load(own, CENTRE, a), 0.5 * variance)[2]
+                noise *= 1 / 3  # Going all the way overshoots.
             store(moved, mean, a)
             store(kept * kept * load(pending, a) + noise, pending, a)
             store(kept, own, _KEPT, a)
@@ -239,12 +256,12 @@ def _blend_rivals(trial: np.void, plan: np.ndarray, t: int, ahead: JointLookAhea
 
 @inlined
 def _backwards(
-    trials: np.ndarray, steps: np.ndarray, plan: np.ndarray, ahead: JointLookAhead
+    trials: np.ndarray, steps: np.ndarray, start: int, plan: np.ndarray, ahead: JointLookAhead
 ) -> None:
     running, curve = ahead.running, ahead.matrices[_CURVE]
     slope, shift, link, later_updates = running[_SLOPE], running[_SHIFT], running[_LINK], 0
     before_transfer = False
-    for place in range(len(steps) - 1, -1, -1):
+    for place in range(len(steps) - 1, start - 1, -1):
         t = steps[place].trial
         trial, own = trials[t, 0], ahead.vectors[t]
         if place == len(steps) - 1:
@@ -252,7 +269,6 @@ def _backwards(
         elif trials[place + 1, 0].first:  # which keeps its place
             _end_block(carry_at(plan, place + 1), ahead)
             later_updates = 0
-            before_transfer &= anywhere(abs(carry_at(plan, place + 1)) > 0)
         _before_learning(t, ahead)
         # Centre the message on the predicted mean, and weigh this choice against all the others.
         for a in range(len(slope)):
@@ -270,7 +286,7 @@ def _backwards(
             _add_scaled(link, pull, shift)
             store(own_slope + own_curve * gap, ahead.numbers, t, _OWN_SLOPE)
             store(own_curve, ahead.numbers, t, _OWN_CURVE)
-        feedback, last = floats(0), steps[max(place - 1, 0)].trial  # whose noise is drawn now
+        feedback, last = floats(0), steps[max(place - 1, start)].trial  # whose noise is drawn now
         for a in range(len(slope)):
             kept = load(ahead.vectors, last, _KEPT, a)
             feedback = maximum(feedback_of(arm_at(plan, last, a), kept), feedback)
@@ -278,17 +294,35 @@ def _backwards(
         store(favour_power(feedback) * fading, ahead.numbers, t, FAVOUR)
         store(floats(before_transfer), ahead.numbers, t, BEFORE_TRANSFER)
         lapse, wild = policy_at(plan, t).lapse, minimum(feedback * (1 / _WILD_FEEDBACK), 1)
-        trust = trust_in(floats(0) if before_transfer else feedback, lapse)
+        trust, share = trust_in(feedback, lapse), floats(1)
+        if before_transfer or not trial.feedback:
+            share = maximum(trust[0], _LEAST_SHARE)
+            share += (1 - share) * minimum(_lasting(trial, t, ahead) * (1 / _FORGOTTEN), 1)
         if before_transfer:
-            trust = trust[0], trust[1] * (_CALM_TRUST + wild * (_WILD_TRUST - _CALM_TRUST))
+            trust = trust_in(floats(0), lapse)
+            trust = trust[0], trust[1] * _CURVE_TRUST
         _write(trust, t, ahead)
         store(_straying(own) * wild * floats(before_transfer), ahead.numbers, t, STRAYING)
         if _is_free(trial):
             before_transfer |= not trial.feedback
-            _add_scaled(own[_DIRECTION], own_slope, slope)
-            _add_square(own[_DIRECTION], own_curve, curve)
+            _add_scaled(own[_DIRECTION], share * own_slope, slope)
+            _add_square(own[_DIRECTION], share * own_curve, curve)
         _before_noise(own[_NOISE], ahead)
         later_updates += trial.feedback
+
+
+@inlined
+def _lasting(trial: np.void, t: int, ahead: JointLookAhead) -> Floats:
+    """Take `_LASTING` back to choice t, and return its largest among the arms on offer."""
+    most = floats(0)
+    for a in range(ahead.running.shape[1]):
+        if is_offered(trial, a):
+            kept = load(ahead.vectors, t, _KEPT, a)
+            share = minimum(load(ahead.running, _LASTING, a) * kept * kept, 1)
+            share = where(share > 1e-9, share, 0) if trial["feedback"] else floats(1)
+            store(share, ahead.running, _LASTING, a)
+            most = maximum(share, most)
+    return most
 
 
 @inlined
@@ -298,7 +332,7 @@ def _end_block(carry: Floats, ahead: JointLookAhead) -> None:
     for a in range(len(curve)):
         for row in _SLOPE, _PULL:
             store(_carried(load(running, row, a), carry), running, row, a)
-        store(_carried(load(running, _BEND, a), carry * carry), running, _BEND, a)
+        store(_carried(load(running, _LASTING, a), carry * carry), running, _LASTING, a)
         for b in range(len(curve)):
             store(_carried(load(curve, a, b), carry * carry), curve, a, b)
 
@@ -309,11 +343,10 @@ def _before_learning(t: int, ahead: JointLookAhead) -> None:
     running, own = ahead.running, ahead.vectors[t]
     for a in range(running.shape[1]):
         # Weber noise scales with the error, so the likeliest noise moves with the old value too.
-        kept, noise_slope = load(own, _KEPT, a), load(own, _NOISE_SLOPE, a)
-        moving = kept + noise_slope * load(running, _PULL, a)
-        blurring = 0.5 * noise_slope * load(running, _BEND, a)
+        sway = load(own, _NOISE_SLOPE, a) * load(running, _PULL, a)
+        moving = load(own, _KEPT, a) + minimum(maximum(sway, -_MOST_SWAY), _MOST_SWAY)
         store(moving, running, _LINK, a)
-        store(moving * load(running, _SLOPE, a) - blurring, running, _SLOPE, a)
+        store(moving * load(running, _SLOPE, a), running, _SLOPE, a)
     _stretch(running[_LINK], ahead.matrices[_CURVE])
 
 
@@ -327,20 +360,26 @@ def _given_the_others(t: int, ahead: JointLookAhead) -> None:
     shift, link, arms = ahead.running[_SHIFT], ahead.running[_LINK], len(system)
     _multiply(covariance, ahead.running[_SLOPE], shift)
     _multiply(covariance, ahead.vectors[t, _DIRECTION], link)
+    unknown = 0  # a bit for each arm that has had noise; x is 0 for the others
     for a in range(arms):
-        _multiply(ahead.matrices[_CURVE], covariance[a], system[a])
-        _add(floats(1), system[a], a)
+        if anywhere(load(covariance, a, a) > 0):
+            unknown |= 1 << a
+            _multiply(ahead.matrices[_CURVE], covariance[a], system[a])
+            _add(floats(1), system[a], a)
     for a in range(arms):
-        store(1 / load(system, a, a), system, a, a)
-        for b in range(a + 1, arms):
-            factor = -load(system, b, a) * load(system, a, a)
-            _add_scaled(system[a, a + 1 :], factor, system[b, a + 1 :])
-            _add(factor * load(shift, a), shift, b)
-            _add(factor * load(link, a), link, b)
+        if unknown >> a & 1:
+            store(1 / load(system, a, a), system, a, a)
+            for b in range(a + 1, arms):
+                if unknown >> b & 1:
+                    factor = -load(system, b, a) * load(system, a, a)
+                    _add_scaled(system[a, a + 1 :], factor, system[b, a + 1 :])
+                    _add(factor * load(shift, a), shift, b)
+                    _add(factor * load(link, a), link, b)
     for a in range(arms - 1, -1, -1):
-        row = system[a, a + 1 :]
-        store((load(shift, a) - _dot(row, shift[a + 1 :])) * load(system, a, a), shift, a)
-        store((load(link, a) - _dot(row, link[a + 1 :])) * load(system, a, a), link, a)
+        if unknown >> a & 1:
+            row = system[a, a + 1 :]
+            store((load(shift, a) - _dot(row, shift[a + 1 :])) * load(system, a, a), shift, a)
+            store((load(link, a) - _dot(row, link[a + 1 :])) * load(system, a, a), link, a)
 
 
 @inlined
@@ -385,7 +424,6 @@ def _before_noise(noise: np.ndarray, ahead: JointLookAhead) -> None:
             _copy(curve[a], column)
             _add_scaled(column, -gain * load(slope, a), slope)
             _add_square(column, -gain, curve)
-            store(load(curve, a, a), running, _BEND, a)
 
 
 @inlined
