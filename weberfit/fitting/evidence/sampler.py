@@ -243,7 +243,10 @@ class Sampler:
     def _measured_difficulty(self, scores: np.ndarray, particles: np.ndarray) -> float:
         both = self._run(np.concatenate([scores, scores]), particles).by_block
         gaps = np.subtract(*np.maximum(both, -1e9).reshape(2, WIDTH, -1))
-        return float(np.minimum(gaps**2, 16).sum() / (2 * WIDTH) * particles[0])
+        squares = np.sort(np.minimum(gaps**2, 16).sum(axis=1))
+        # One hopeless draw stays so with any particles, and would ask for ever more for all.
+        squares[-1] = min(squares[-1], 4 * squares[-2])
+        return float(squares.sum() / (2 * WIDTH) * particles[0])
 
     @property
     def _factor(self) -> float:

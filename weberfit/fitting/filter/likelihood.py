@@ -221,7 +221,8 @@ class Filter:
         if not self._is_pair:
             # One collapse before a transfer phase counts as the square of the particles, so that
             # more particles would ask for yet more.
-            draws.difficulty.clip(max=100 + 3 * particles.repeat(WIDTH), out=draws.difficulty)
+            limit = 100 + np.minimum(3 * particles.repeat(WIDTH), 6 * np.median(draws.difficulty))
+            draws.difficulty.clip(max=limit, out=draws.difficulty)
         return Estimates(draws.by_block[:, :count].T, draws.difficulty[:count], outcome == _NOISY)
 
 
