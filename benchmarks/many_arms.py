@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from benchmarks.command import run, show
 from tests.plain_rules import CASES
 from tests.plain_studies import READING, against_reference, people, study
 from tests.players import over_seeds
+from weberfit.fitting.filter.likelihood import Filter
+from weberfit.runtime.compiled.lanes import WIDTH
 
 SEEDS = 6
 SCATTERED = {"pairs": None, "gains_losses": None, "four_arms": 30, "three_arms": 30}  # people
@@ -62,42 +65,66 @@ def scatter(count=None):
             )
 
 
-def fit_seconds(trials, model):
-    """CPU seconds a person, once a few trials have had the code compiled."""
-    settings = {"jobs": 1, "progress": False}
-    wf.fit(people(trials, trials.participants[:1]), model, **settings)
-    start = time.process_time()
-    fits = wf.fit(trials, model, **settings)
-    return (time.process_time() - start) / len(trials.participants), fits
+def costs(trials, model="weber"):
+    """For each person: the fit's CPU time, the draws that it filtered, and their particle steps."""
+    rows, batches, run_filter = [], [], Filter.run
+
+    def counted(self, values, particles, rng):
+        batches.extend(particles)
+        return run_filter(self, values, particles, rng)
+
+    with mock.patch.object(Filter, "run", counted):
+        for name in [trials.participants[0], *trials.participants]:  # the first one compiles
+            one, start = people(trials, [name]), time.process_time()
+            batches.clear()
+            fits = wf.fit(one, model, jobs=1, progress=False)
+            work = {"ms": (time.process_time() - start) * 1e3, "draws": WIDTH * len(batches)}
+            rows.append(fits.summary().assign(**work, steps=WIDTH * sum(batches) * len(one)))
+    return pd.concat(rows[1:]).assign(length=len(trials) / len(trials.participants))
 
 
-def two_armed_twins(trials):
-    """As many simulated human-like learners, on two arms, with blocks as many and as long."""
+def compare(label, own, base):
+    """The ratio of mean times is the product of the last three ratios."""
+
+    def figures(table):
+        ms, draws, steps = table[["ms", "draws", "steps"]].mean()
+        particles = steps / draws / table["length"].mean()
+        return np.array([ms, table["ms"].median(), draws, particles, ms * 1e6 / steps])
+
+    names = "mean ms", "median ms", "draws", "particles", "ns a step"
+    parts = zip(names, figures(own), figures(base), strict=True)
+    print(f"  {label}: {statuses(own)}")
+    print("    " + "; ".join(f"{name} {a:.1f} ({a / b:.1f}x)" for name, a, b in parts), flush=True)
+
+
+def two_armed_twins(trials, fitted=None):
+    """As many simulated learners on two arms, with blocks as many and as long.
+
+    They are human-like, or have the posterior means that were `fitted`.
+    """
     count, blocks = len(trials.participants), trials.arrays.first.sum()
-    length = int(np.round(len(trials) / blocks))
-    return wf.simulate(participants=count, blocks=int(blocks // count), trials=length).trials
+    size = {"blocks": int(blocks // count), "trials": round(len(trials) / blocks)}
+    names = () if fitted is None else ("alpha", "tau", "zeta")
+    values = {name: fitted[f"{name}_mean"].to_numpy() for name in names}
+    return wf.simulate("weber", values, participants=count, **size).trials
 
 
 def cost(count=30):
-    def compare(label, trials, model, twins, twin_model):
-        (seconds, fits), (base, _) = fit_seconds(trials, model), fit_seconds(twins, twin_model)
-        print(
-            f"  {label:36} {seconds * 1e3:6.0f} ms against {base * 1e3:4.0f} ms, "
-            f"{seconds / base:5.1f}x; {statuses(fits.summary())}",
-            flush=True,
-        )
-
-    print("A Weber fit, against simulated two-armed learners with as many trials")
+    print("A Weber fit of simulated human-like learners, against the same learners on two arms")
+    for task, length in ("daw", 150), ("selection", None):
+        trials = wf.simulate(task=task, participants=count, blocks=1, trials=length).trials
+        compare(task, costs(trials), costs(two_armed_twins(trials)))
+    print("A Weber fit of real people, against simulated two-armed learners with as many trials")
     for name in READING:
         trials = first_people(name, count)
-        compare(name, trials, "weber", two_armed_twins(trials), "weber")
-    daw = wf.simulate(task="daw", participants=count, blocks=1, trials=150).trials
-    compare("simulated, four arms", daw, "weber", two_armed_twins(daw), "weber")
+        own = costs(trials)
+        compare(f"{name}, human-like twins", own, costs(two_armed_twins(trials)))
+        compare(f"{name}, twins with their parameters", own, costs(two_armed_twins(trials, own)))
     print("A rule that reads values, against its twin weber+asymmetric")
     rule, twin, _ = CASES["values"]
     four = first_people("four_arms", count)
     for label, trials in ("simulated, two arms", two_armed_twins(four)), ("four_arms", four):
-        compare(label, trials, rule, trials, twin)
+        compare(label, costs(trials, rule), costs(trials, twin))
 
 
 def memory(count=None):
