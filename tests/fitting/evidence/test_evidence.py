@@ -126,7 +126,7 @@ def test_errors_hold_for_people_whom_the_model_fits_badly(shared, who):
 
 def test_an_error_that_may_not_hold_is_not_called_ok(monkeypatch):
     monkeypatch.setattr(sampler, "MOST_PARTICLE_STEPS", 2e8)
-    trials, values = stubborn_player(0, 60), {"alpha": 0.4, "tau": 0.1, "zeta": 0.14}
+    trials, values = stubborn_player(0, 60), {"alpha": 0.4, "tau": 0.1, "zeta": 0.165}
     [fit] = wf.fit(trials, "weber", priors=values).each
     assert fit.status.startswith("capped") and "too low by more than its error" in fit.status
 
