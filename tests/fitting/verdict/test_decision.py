@@ -66,3 +66,13 @@ def test_learners_beat_chance_and_sticky_guessers_seldom_do(people, recorded):
     assert all(beats("weber", {"alpha": 0.5, "tau": 0.05, "zeta": 0.2}, seed) for seed in range(3))
     guessers = {"alpha": 0, "tau": 1, "repeat": 1.5}
     assert sum(beats("exact+repeat", guessers, seed) for seed in range(12)) <= 2
+
+
+def test_people_who_left_after_a_few_trials_do_not_put_the_group_at_chance():
+    table = wf.simulate("weber", participants=24).trials.table
+    left = table["participant"].isin(table["participant"].unique()[:7])
+    worse = (table["reward_1"] < table["reward_0"]).astype(int)
+    table["choice"] = table["choice"].mask(left, worse)
+    table["reward"] = table["reward_1"].where(table["choice"] == 1, table["reward_0"])
+    kept = table[~left | ((table["block"] == 1) & (table["trial"] < 4))]
+    assert beating_chance(wf.read_trials(kept), None)[None]

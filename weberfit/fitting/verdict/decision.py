@@ -19,6 +19,7 @@ MISFIT_ZETA, NEGLIGIBLE_ZETA = 0.1, 0.15
 NEGLIGIBLE_LEAD = 1.0  # nats a person. In a slow learner, even a small zeta can gain more.
 
 _CHANCE_LEVEL = 0.01
+_HALF_WEIGHT = 50  # trials, at which one person's accuracy is as uncertain as people differ
 _FOR_POWER = 1 + 0.84 / 1.96  # of the margin, for a power of 80%
 _MOST_TIMES = 20
 
@@ -31,14 +32,16 @@ class Estimate(NamedTuple):
     people: int
 
     @classmethod
-    def mean_of(cls, values: np.ndarray) -> "Estimate":
+    def mean_of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "Estimate":
         """Over the people who have a value."""
-        known = values[np.isfinite(values)]
-        if len(known) < 2:
-            return cls(math.nan, math.nan, len(known))
-        return cls(
-            float(known.mean()), float(known.std(ddof=1)) / math.sqrt(len(known)), len(known)
-        )
+        known = np.isfinite(values)
+        if (people := int(known.sum())) < 2:
+            return cls(math.nan, math.nan, people)
+        shares = np.ones(people) if weights is None else weights[known]
+        shares = shares / shares.sum()
+        mean = float(shares @ values[known])
+        variance = np.square(shares * (values[known] - mean)).sum() * people / (people - 1)
+        return cls(mean, math.sqrt(variance), people)
 
     def margin(self, level: float = 0.025) -> float:
         """From the value to an end of its interval that leaves out this share."""
@@ -92,16 +95,16 @@ def beating_chance(trials: Trials, by: str | None) -> dict[str | None, bool]:
     """
     right, counts, guess = accuracy_terms(trials.table, trials.arrays)
     tests = trials.behaviour(by)["chance_p"].to_numpy()
-    found: dict[str | None, list[tuple[float, float]]] = {}
+    found: dict[str | None, list[tuple[float, int, float]]] = {}
     for group, test in zip(trials.groups(by), tests, strict=True):
         rows = group.rows[counts[group.rows]]
         excess = (right[rows] - guess[rows]).mean() if len(rows) else math.nan
-        found.setdefault(group.condition, []).append((excess, test))
+        found.setdefault(group.condition, []).append((excess, len(rows), test))
     return {condition: _beats(*np.transpose(own)) for condition, own in found.items()}
 
 
-def _beats(excesses: np.ndarray, tests: np.ndarray) -> bool:
-    excess = Estimate.mean_of(excesses)
+def _beats(excesses: np.ndarray, trials: np.ndarray, tests: np.ndarray) -> bool:
+    excess = Estimate.mean_of(excesses, trials / (trials + _HALF_WEIGHT))
     if excess.people >= FEWEST_PEOPLE:
         return excess.value > excess.margin(_CHANCE_LEVEL)
     # One person's test can be 1, as it is for anyone who never switched.

@@ -87,7 +87,7 @@ class Learner:
             bounds.append(judged.bound)
         if basis.names:
             self._gauge = self._gauge_at(lesson.rule)
-        return lesson._replace(rule=lesson.rule._replace(centre=float(lesson.rule.mean[1])))
+        return lesson._replace(rule=lesson.rule.centred(self._cohort.base))
 
     def improved(
         self, lesson: Lesson, rounds: int = _NOISY_ROUNDS, personal: bool = True

@@ -55,6 +55,8 @@ class Rule(NamedTuple):
         spreads: (SCALINGS, families), the prior SD of those weights.
         personal: The features on which each person also has a weight of their own.
         mean, covariance: Of the scores across people.
+        usual_tau: The unit of tau in those scalings. It follows the base, whose values may be on
+            any scale, so that the weights' prior costs all bases alike.
     """
 
     zeta: float
@@ -64,13 +66,21 @@ class Rule(NamedTuple):
     mean: np.ndarray
     covariance: np.ndarray
     centre: float = 0.0
+    usual_tau: float = _USUAL_TAU
+
+    def centred(self, base: Setup) -> "Rule":
+        """With the scalings measured from the median person."""
+        sharpness = self.values(base, self.mean[None])[0, len(base.priors) + 2]
+        return self._replace(
+            centre=float(self.mean[1]), usual_tau=float(self.usual_tau / sharpness)
+        )
 
     def values(self, base: Setup, scores: np.ndarray) -> np.ndarray:
         """(draws, scores) as the base model's parameters, then the weights of an `Amendment`."""
         space, first_own = base.space(list(base.priors)), 1 + len(base.free)
         named = space.with_fixed(space.values(scores[:, 1:first_own]))
         is_tau = [base_name(name) == "tau" for name in space.names]
-        sharpness = _USUAL_TAU / named[:, is_tau].mean(axis=1)
+        sharpness = self.usual_tau / named[:, is_tau].mean(axis=1)
         zeta = self.zeta * np.exp(ZETA_SPREAD * scores[:, 0])
         scalings = np.ones(len(scores)), sharpness, sharpness * (scores[:, 1] - self.centre)
         return np.column_stack([named, zeta, *scalings, OWN_WEIGHT * scores[:, first_own:]])
