@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 import weberfit as wf
+from weberfit.fitting.status import UNSURE
 
 
 def written(fits, folder, **options):
@@ -65,8 +66,10 @@ def test_failed_capped_ordered_piled_and_simulated_are_all_said(tmp_path):
     table.loc[table["participant"] == "simulated-3", "forced"] = True
     fits = wf.fit(table, "exact+two-rates,weber", priors="findling")
     capped = replace(fits.each[0], status="capped: stopped at 10 draws", log_evidence_se=0.7)
-    for text in written(replace(fits, each=(capped, *fits.each[1:])), tmp_path):
+    unsure = replace(fits.each[1], status=f"capped: {UNSURE}", log_evidence_se=0.9)
+    for text in written(replace(fits, each=(capped, unsure, *fits.each[2:])), tmp_path):
         assert "errors of up to 0.70 nat: simulated-1" in text
+        assert f"too low by more than its error: {unsure.participant}" in text
         assert "Left out of the comparison: simulated-3" in text
         assert "In exact+two-rates on partial feedback, the two learning rates can swap" in text
         assert "tau at its upper edge for 2 of 2 in exact+two-rates" in text

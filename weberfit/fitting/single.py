@@ -13,7 +13,7 @@ from weberfit.fitting.evidence.weights import resample
 from weberfit.fitting.filter.likelihood import Likelihood
 from weberfit.fitting.priors import Space
 from weberfit.fitting.setups import Setup
-from weberfit.fitting.status import Outcome, Status
+from weberfit.fitting.status import UNSURE, Outcome, Status
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.models.rules import START_VALUE
@@ -23,10 +23,6 @@ STATISTICS = ("mean", "sd", "lo", "hi")
 
 _FEWEST_EFFECTIVE = 25
 _MARGIN = 20.0  # nats; more than free parameters cost a player who only guesses
-_UNSURE = (
-    "the model fits so badly that only rare noise explains the choices, and the evidence may be "
-    "too low by more than its error"
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,7 +132,7 @@ def fit_one(group: Group, setup: Setup, likelihood: Likelihood, seed: int, preci
 
 def _status(found: Evidence, likelihood: Likelihood) -> Status:
     unsure = found.unsure or _is_far_below_chance(found, likelihood)
-    reasons = [f"stopped at {found.cap}"] * bool(found.cap) + [_UNSURE] * unsure
+    reasons = [f"stopped at {found.cap}"] * bool(found.cap) + [UNSURE] * unsure
     return Status(Outcome.CAPPED if reasons else Outcome.OK, "; ".join(reasons))
 
 

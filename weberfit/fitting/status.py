@@ -3,6 +3,11 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+UNSURE = (
+    "the model fits so badly that only rare noise explains the choices, and the evidence may be "
+    "too low by more than its error"
+)
+
 
 class Outcome(StrEnum):
     """`CAPPED` has numbers, but less precise than asked or of unsure error. `FAILED` has none."""

@@ -13,7 +13,7 @@ from weberfit.fitting.comparison.models import Comparison
 from weberfit.fitting.comparison.support import noisy_models
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.group_parameters import imposed_edges
-from weberfit.fitting.status import Outcome
+from weberfit.fitting.status import UNSURE, Outcome
 
 _MOST_LISTED = 20
 
@@ -82,13 +82,19 @@ def _who(people: Iterable[tuple[str, str | None]]) -> str:
 
 def _short_of_precision(parts: list[Fits]) -> list[str]:
     capped = [fit for part in parts for fit in part.each if fit.outcome is Outcome.CAPPED]
-    if not capped:
-        return []
-    return [
-        f"{counted(len(capped), 'fit')} stopped at the cap on work, short of the precision asked "
-        f"for, with errors of up to {max(fit.log_evidence_se for fit in capped):.2f} nat: "
-        f"{_who((fit.participant, fit.condition) for fit in capped)}. They are included."
-    ]
+    found = []
+    if stopped := [fit for fit in capped if UNSURE not in fit.status]:
+        found.append(
+            f"{counted(len(stopped), 'fit')} stopped at the cap on work, short of the precision "
+            f"asked for, with errors of up to {max(fit.log_evidence_se for fit in stopped):.2f} "
+            f"nat: {_who((fit.participant, fit.condition) for fit in stopped)}. They are included."
+        )
+    if unsure := [fit for fit in capped if UNSURE in fit.status]:
+        found.append(
+            f"In {counted(len(unsure), 'fit')}, {UNSURE}: "
+            f"{_who((fit.participant, fit.condition) for fit in unsure)}. They are included."
+        )
+    return found
 
 
 def left_out(comparison: Comparison) -> list[str]:
