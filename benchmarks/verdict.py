@@ -229,10 +229,10 @@ def studies(chosen):
     """Real people, by condition. A study's CPU time covers all of its conditions."""
     folder = shared_folder() / "data"
     heading("study", "condition", "n", "verdict", "lead", "net zeta", "noise", "more", "CPU-s")
-    for name in chosen.among(STUDIES):
+    for name, seed in product(chosen.among(STUDIES), range(chosen.seeds or 1)):
         trials = wf.read_trials(folder / name / "trials.csv", **READING.get(name, {}))
         by = STUDIES[name]
-        verdict, seconds = timed_verdict(trials, by)
+        verdict, seconds = timed_verdict(trials, by, seed)
         for found in verdict.table.to_dict("records"):
             cells = *figures(found), found["noise"], found["more"] or "", f"{seconds:.0f}"
             row(name, found[by] if by else "", found["n"], *cells)
