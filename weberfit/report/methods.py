@@ -17,8 +17,8 @@ from weberfit.fitting.verdict.decision import (
     FEWEST_PEOPLE,
     MISFIT_ZETA,
     NEGLIGIBLE_LEAD,
-    NEGLIGIBLE_ZETA,
 )
+from weberfit.fitting.verdict.net_zeta import FAINT_ZETA
 from weberfit.report.cautions import is_simulated
 from weberfit.report.page import Bullets, Section
 from weberfit.report.verdicts import series
@@ -259,10 +259,10 @@ def _verdict(fits: Fits) -> list[str]:
         "one's log evidence was estimated under the rules of the other fold, with the particle "
         "filter where there was noise. The lead of noise is the mean difference between the two "
         "versions. The net Weber fraction is the group's mean zeta under the noisy rule learned "
-        f"from everyone; above {MISFIT_ZETA:g}, it was corrected for the moment filter's bias, as "
+        f"from everyone; above {FAINT_ZETA:g}, it was corrected for the moment filter's bias, as "
         "measured on simulated players. We called learning noisy if the 95% interval of the lead "
         f"was above 0 and that of the net Weber fraction above {MISFIT_ZETA:g}, noise-free if the "
-        f"latter was below {NEGLIGIBLE_ZETA:g} and the former not above {NEGLIGIBLE_LEAD:g} nat a "
+        f"latter was below {MISFIT_ZETA:g} and the former not above {NEGLIGIBLE_LEAD:g} nat a "
         "participant, and otherwise unsettled. A group that did not beat chance was not judged."
     )
     if any(own.noise == "white" for own in findings):

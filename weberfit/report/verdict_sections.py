@@ -10,7 +10,6 @@ from weberfit.fitting.model_notes import best_model_notes
 from weberfit.fitting.verdict.decision import (
     MISFIT_ZETA,
     NEGLIGIBLE_LEAD,
-    NEGLIGIBLE_ZETA,
     Estimate,
 )
 from weberfit.fitting.verdict.findings import Finding
@@ -54,7 +53,7 @@ def grounds(fits: Fits) -> Section:
             "a rule of unlimited flexibility could copy any noisy learner's predictions.",
             "The verdict is noisy if the lead's 95% interval is above 0 and the net zeta's is "
             f"above {MISFIT_ZETA:g}, which leftover misfit can reach. It is noise-free if the net "
-            f"zeta's is below {NEGLIGIBLE_ZETA:g} and the lead's is not above {NEGLIGIBLE_LEAD:g} "
+            f"zeta's is below that line and the lead's is not above {NEGLIGIBLE_LEAD:g} "
             "nat a person. Otherwise it is unsettled. The paper's zeta is "
             "fitted to each person under a fixed prior, so it differs from the net one by misfit "
             "and by the pull of that prior together, and either can also lower it.",

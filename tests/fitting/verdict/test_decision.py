@@ -19,6 +19,7 @@ CLEAR, FAINT = Estimate(0.5, 0.1, 100), Estimate(0.1, 0.1, 100)
     [
         (CLEAR, Interval(0.3, 0.25, 0.34), "noisy"),
         (FAINT, Interval(0.3, 0.25, 0.34), "unsettled"),
+        (CLEAR, Interval(0.17, 0.13, 0.2), "unsettled"),
         (CLEAR, Interval(0.15, 0.05, 0.2), "unsettled"),
         (CLEAR, Interval(0.08, 0.05, 0.1), "noise-free"),
         (Estimate(5, 1, 100), Interval(0.08, 0.05, 0.1), "unsettled"),

@@ -13,9 +13,8 @@ from weberfit.fitting.comparison.support import UNSETTLED
 
 # With less, too little of a wrong rule can be learned, and the rest passes for noise.
 FEWEST_PEOPLE, FEWEST_CHOICES = 10, 3000
-# A learned rule leaves some misfit, which can pass for a Weber fraction of up to the first of
-# these. The second is the most that a noise-free verdict leaves possible.
-MISFIT_ZETA, NEGLIGIBLE_ZETA = 0.1, 0.15
+# A learned rule leaves some misfit, which can pass for a Weber fraction of about this much.
+MISFIT_ZETA = 0.15
 NEGLIGIBLE_LEAD = 1.0  # nats a person. In a slow learner, even a small zeta can gain more.
 
 _CHANCE_LEVEL = 0.01
@@ -72,7 +71,7 @@ def decide(lead: Estimate, zeta: Interval) -> tuple[str, int]:
     if lead.is_positive and zeta.low > MISFIT_ZETA:
         return NOISY, 0
     matters = lead.value - lead.margin() > NEGLIGIBLE_LEAD
-    if zeta.high < NEGLIGIBLE_ZETA and not matters:
+    if zeta.high < MISFIT_ZETA and not matters:
         return NOISE_FREE, 0
 
     def times(margin: float, distance: float) -> float:
@@ -83,7 +82,7 @@ def decide(lead: Estimate, zeta: Interval) -> tuple[str, int]:
     square, margin = zeta.value**2, (zeta.high**2 - zeta.low**2) / 2
     to_lead = times(lead.margin(), max(lead.value, lead.se))
     to_noisy = max(to_lead, times(margin, square - MISFIT_ZETA**2))
-    to_free = math.inf if matters else times(zeta.high**2 - square, NEGLIGIBLE_ZETA**2 - square)
+    to_free = math.inf if matters else times(zeta.high**2 - square, MISFIT_ZETA**2 - square)
     return UNSETTLED, max(math.ceil(lead.people * (min(_MOST_TIMES, to_noisy, to_free) - 1)), 1)
 
 

@@ -12,7 +12,6 @@ from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.fitting.verdict import tasks
 from weberfit.fitting.verdict.decision import (
-    MISFIT_ZETA,
     Estimate,
     beating_chance,
     decide,
@@ -21,7 +20,7 @@ from weberfit.fitting.verdict.decision import (
 from weberfit.fitting.verdict.findings import Finding, Verdict
 from weberfit.fitting.verdict.learning import Lesson
 from weberfit.fitting.verdict.missed import what_was_missed
-from weberfit.fitting.verdict.net_zeta import net_zeta, personal_zetas
+from weberfit.fitting.verdict.net_zeta import FAINT_ZETA, net_zeta, personal_zetas
 from weberfit.fitting.verdict.rules import base_models, own_bases, white_error
 from weberfit.fitting.verdict.sample import Sample, Work, folds_of
 from weberfit.runtime.jobs.digests import code_digest, digest
@@ -123,7 +122,7 @@ def _finalists(bases: Sequence[Setup], tried: Sequence[Lesson]) -> list[Setup]:
     merits = _merits(bases, tried, bases[0])
     best, second = np.argsort(-merits)[:2]
     is_open = merits[best] - merits[second] < _CLOSE
-    has_noise = max(tried[best].rule.zeta, tried[second].rule.zeta) > 2 * MISFIT_ZETA
+    has_noise = max(tried[best].rule.zeta, tried[second].rule.zeta) > 2 * FAINT_ZETA
     return [bases[best], bases[second]] if is_open and has_noise else [bases[best]]
 
 

@@ -13,11 +13,13 @@ from scipy.special import ndtri
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import INTERVAL
 from weberfit.fitting.verdict import tasks
-from weberfit.fitting.verdict.decision import MISFIT_ZETA, Estimate, Interval
+from weberfit.fitting.verdict.decision import Estimate, Interval
 from weberfit.fitting.verdict.learning import LEAST_ZETA, Lesson
 from weberfit.fitting.verdict.rules import ZETA_SPREAD, Rule, white_error
 from weberfit.fitting.verdict.sample import Sample
 from weberfit.runtime.seeds import generator
+
+FAINT_ZETA = 0.1  # What is found below this is mostly misfit, which has no such bias.
 
 _DOUBLES_CHOICES, _MOST_COPIES = 50_000, 4
 _LEAST_SIMULATED = 0.25  # With less noise, the bias could not be measured.
@@ -28,11 +30,11 @@ def net_zeta(sample: Sample, noisy: Sequence[Lesson], base: Setup, first: Lesson
     """The group's mean, by the first of the `noisy` lessons, with an interval that spans them all.
 
     `first` is a lesson on a built-in `base`, for the doubles. The bias that they show is taken out
-    in full from twice `MISFIT_ZETA` on, and not at all below it.
+    in full from twice `FAINT_ZETA` on, and not at all below it.
     """
     zetas, errors = np.transpose([_mean_zeta(lesson) for lesson in noisy])
     bias, bias_se = 0.0, 0.0
-    if zetas.max() > MISFIT_ZETA:
+    if zetas.max() > FAINT_ZETA:
         bias, bias_se = _bias(sample, base, first, noisy[0].rule)
     errors = np.hypot(errors, 2 * _share(zetas) * bias_se * zetas**2)
     margins = Estimate(0, 1, len(sample.groups)).margin() * errors
@@ -43,7 +45,7 @@ def net_zeta(sample: Sample, noisy: Sequence[Lesson], base: Setup, first: Lesson
 
 
 def _share(zetas: np.ndarray) -> np.ndarray:
-    return (zetas / MISFIT_ZETA - 1).clip(0, 1)
+    return (zetas / FAINT_ZETA - 1).clip(0, 1)
 
 
 def personal_zetas(noisy: Lesson, group: Interval) -> np.ndarray:
