@@ -24,6 +24,7 @@ from weberfit.fitting.saving import FitSet, saved_fits
 from weberfit.fitting.setups import Setup, set_up_one
 from weberfit.fitting.single import STATISTICS, Fit
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.jobs.kinds import Job, JobKind
 from weberfit.runtime.jobs.runner import Jobs, Runner
 from weberfit.runtime.seeds import stream_key
 from weberfit.simulators.models.family import model as find_model
@@ -134,11 +135,17 @@ class Fitter:
             if (whose := (*group[:2], *columns[setup.name])) not in data:
                 data[whose] = ParticipantData.of(group, self.trials.arrays, columns[setup.name])
             todo.append((data[whose], setup, self.settings.seed, self.settings.precision))
-        runner = Runner.of(self.jobs)
-        results, keys = runner.run_keyed(FITTING, todo, label, partial(_saved_results, runner.keep))
-        each = tuple(map(as_fit, results))
-        job_keys = {key: fit for key, fit in zip(keys, each, strict=False) if not fit.failed}
-        return FitSet(setups, each, job_keys)
+        return run_fits(FITTING, todo, setups, Runner.of(self.jobs), label)
+
+
+def run_fits(
+    kind: JobKind, todo: Sequence[Job], setups: dict[str, Setup], runner: Runner, label: str | None
+) -> FitSet:
+    """The fits that these jobs make, or that the runner's folder holds already."""
+    results, keys = runner.run_keyed(kind, todo, label, partial(_saved_results, runner.keep))
+    each = tuple(map(as_fit, results))
+    job_keys = {key: fit for key, fit in zip(keys, each, strict=False) if not fit.failed}
+    return FitSet(setups, each, job_keys)
 
 
 def evidence_table(each: Sequence[Fit], by: str | None) -> pd.DataFrame:

@@ -1,14 +1,16 @@
 """One fit: one person's trials in one condition, under one model."""
 
 import math
-from dataclasses import dataclass, fields
-from functools import cached_property, reduce
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial, reduce
 from operator import or_
 
 import numpy as np
 
 from weberfit.datasets.trials import Group
 from weberfit.fitting.evidence.estimate import Evidence, estimate_evidence
+from weberfit.fitting.evidence.sampler import Filterable
 from weberfit.fitting.evidence.weights import resample
 from weberfit.fitting.filter.likelihood import Likelihood
 from weberfit.fitting.priors import Space
@@ -95,12 +97,29 @@ class Fit:
 
 def fit_one(group: Group, setup: Setup, likelihood: Likelihood, seed: int, precision: float) -> Fit:
     """A pure job: its numbers depend on its arguments and on nothing else."""
+    space = setup.space(likelihood.parameter_index.names)
     label = group.participant, group.condition, setup.name
+    is_unsure = partial(_is_far_below_chance, likelihood=likelihood)
+    fit = sample_fit(label, likelihood, space, seed, precision, is_unsure)
+    if fit.failed or not (rates := _swappable_rates(likelihood, space)):
+        return fit
+    fit.draws[:, rates] = -np.sort(-fit.draws[:, rates], axis=1)
+    return replace(fit, ordered=True)
+
+
+def sample_fit(
+    label: tuple[str, str | None, str],
+    likelihood: Filterable,
+    space: Space,
+    seed: int,
+    precision: float,
+    is_unsure: Callable[[Evidence], bool] | None = None,
+) -> Fit:
+    """The fit of any likelihood, under the `label` of a participant, a condition and a model."""
     try:
         if not likelihood.scored:
             raise WeberfitError("there is no free choice to score")
-        space = setup.space(likelihood.parameter_index.names)
-        rng = generator(seed, group.participant, setup.name)
+        rng = generator(seed, label[0], label[2])
         found = estimate_evidence(likelihood, space, precision, rng)
         if not found.effective:
             raise WeberfitError("these choices are all but impossible under the model and priors")
@@ -112,28 +131,21 @@ def fit_one(group: Group, setup: Setup, likelihood: Likelihood, seed: int, preci
         return Fit(
             *label, status, likelihood.scored, math.nan, math.nan, math.nan, 0, False, *nothing
         )
-    draws = found.values.astype(np.float32)
-    rates = _swappable_rates(likelihood, space)
-    draws[:, rates] = -np.sort(-draws[:, rates], axis=1)
+    unsure = found.unsure or bool(is_unsure and is_unsure(found))
+    reasons = [f"stopped at {found.cap}"] * bool(found.cap) + [UNSURE] * unsure
     return Fit(
         *label,
-        status=str(_status(found, likelihood)),
+        status=str(Status(Outcome.CAPPED if reasons else Outcome.OK, "; ".join(reasons))),
         n_trials=likelihood.scored,
         log_evidence=found.log_evidence,
         log_evidence_se=found.error,
         ess=found.effective,
         particles=found.particles,
-        ordered=bool(rates),
+        ordered=False,
         parameters=space.free,
-        draws=draws,
+        draws=found.values.astype(np.float32),
         weights=found.weights,
     )
-
-
-def _status(found: Evidence, likelihood: Likelihood) -> Status:
-    unsure = found.unsure or _is_far_below_chance(found, likelihood)
-    reasons = [f"stopped at {found.cap}"] * bool(found.cap) + [UNSURE] * unsure
-    return Status(Outcome.CAPPED if reasons else Outcome.OK, "; ".join(reasons))
 
 
 def _is_far_below_chance(found: Evidence, likelihood: Likelihood) -> bool:

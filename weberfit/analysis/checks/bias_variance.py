@@ -17,6 +17,7 @@ from weberfit.datasets.wording import listing
 from weberfit.fitting.comparison.support import leading_model, noisy_models
 from weberfit.fitting.fits import Fits, opened
 from weberfit.fitting.model_notes import naming_notes, noise_caveats
+from weberfit.fitting.pooling import Pool
 from weberfit.fitting.replay import StudyReplay
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
@@ -31,7 +32,6 @@ _PEOPLE = ("model", "trials", "observed", "all_variance", "all_bias")
 _BLOCKS = ("block", "first_play", "arms")
 _CURVE = ("share", "agreement")
 _TAKEN = (*GroupShare._fields, *_PEOPLE, *_BLOCKS, *_CURVE)
-_POOLING_STEPS = 30
 
 
 @dataclass(frozen=True, repr=False)
@@ -209,31 +209,7 @@ def _pooled(each: Sequence[Fit], setup: Setup) -> list[Fit]:
     The prior expects more careless choices than most people make. On short data it would lower
     the simulated agreement of everybody alike, and so raise the share.
     """
-    names = [name for name in setup.free if all(name in fit.parameters for fit in each)]
-    if not (each and names):
-        return list(each)
-    scores = np.hstack(
-        [
-            [setup.priors[name].scores(fit.draws[:, fit.parameters.index(name)]) for name in names]
-            for fit in each
-        ]
-    )
-    sizes = np.array([len(fit.weights) for fit in each])
-    starts = sizes.cumsum() - sizes
-    weights = fitted = np.concatenate([fit.weights for fit in each])
-    own_squares = (scores**2).sum(axis=0)
-    # Expectation-maximisation of normal scores, in which the prior counts as one more person.
-    for _ in range(_POOLING_STEPS):
-        mean = scores @ weights / (len(each) + 1)
-        squares = (scores - mean[:, None]) ** 2
-        variance = (squares @ weights + 1 + mean**2) / (len(each) + 1)
-        log_ratios = (own_squares - (1 / variance) @ squares) / 2
-        weights = fitted * np.exp(
-            log_ratios - np.maximum.reduceat(log_ratios, starts).repeat(sizes)
-        )
-        weights /= np.add.reduceat(weights, starts).repeat(sizes)
-    pieces = np.split(weights, starts[1:])
-    return [replace(fit, weights=own) for fit, own in zip(each, pieces, strict=True)]
+    return list(map(Pool.of(each, setup).reweighted, each))
 
 
 def _same_on_every_play(trials: Trials, sources: np.ndarray, seed: int) -> StudyReplay:

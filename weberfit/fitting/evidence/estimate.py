@@ -14,7 +14,7 @@ import numpy as np
 
 from weberfit.fitting.evidence.coordinates import points_at
 from weberfit.fitting.evidence.proposals import Mixture
-from weberfit.fitting.evidence.sampler import MOST_DRAWS, Sampler, ScoredDraws
+from weberfit.fitting.evidence.sampler import MOST_DRAWS, Filterable, Sampler, ScoredDraws
 from weberfit.fitting.evidence.weights import effective_size, normalised
 from weberfit.fitting.filter.likelihood import Likelihood
 from weberfit.fitting.priors import Space
@@ -50,7 +50,7 @@ class Evidence:
 
 
 def estimate_evidence(
-    likelihood: Likelihood, space: Space, precision: float, rng: np.random.Generator
+    likelihood: Filterable, space: Space, precision: float, rng: np.random.Generator
 ) -> Evidence:
     """Draw until 200 draws count and the log evidence's error is within `precision`."""
     sampler = Sampler(likelihood, space, rng)

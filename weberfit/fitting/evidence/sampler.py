@@ -1,7 +1,8 @@
 """Adaptive importance sampling of one posterior: drawing, filtering and refitting."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sized
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from weberfit.fitting.evidence.coordinates import (
 from weberfit.fitting.evidence.particle_budget import Difficulty, in_lanes
 from weberfit.fitting.evidence.proposals import Mixture
 from weberfit.fitting.evidence.weights import capped, effective_size, normalised, resample
-from weberfit.fitting.filter.likelihood import Estimates, Filter, Likelihood
+from weberfit.fitting.filter.likelihood import Estimates
 from weberfit.fitting.priors import Space
 from weberfit.runtime.compiled.lanes import WIDTH
 from weberfit.simulators.models.parameters import Role
@@ -31,6 +32,26 @@ _RUNGS = 4  # of particles that a calibration may climb
 # Times its own measure, the filter's variance is below 2 in ordinary fits. Above the first of
 # these, rare paths are favoured. Above the second, some may have been missed all the same.
 _SUSPECT_CORRECTION, _UNSURE_CORRECTION = 2.5, 4.0
+
+
+class Estimator(Protocol):
+    """What the sampler needs of a particle filter; see `filter.likelihood.Filter`."""
+
+    rare_paths: bool
+
+    def run(
+        self, values: np.ndarray, particles: np.ndarray, rng: np.random.Generator
+    ) -> Estimates: ...
+
+
+class Filterable(Protocol):
+    """A player's choices under a learning model or a network. `scored` counts the free ones."""
+
+    @property
+    def trials(self) -> Sized: ...
+    @property
+    def scored(self) -> int: ...
+    def filter(self) -> Estimator: ...
 
 
 class ScoredDraws(NamedTuple):
@@ -99,11 +120,11 @@ class Sampler:
     """
 
     def __init__(
-        self, likelihood: Likelihood, space: Space, rng: np.random.Generator, blocks: int = 0
+        self, likelihood: Filterable, space: Space, rng: np.random.Generator, blocks: int = 0
     ) -> None:
         """Draws keep the log likelihoods of this many `blocks`."""
         self.space, self.rng, self._blocks = space, rng, blocks
-        self._filter, self._length = Filter(likelihood), len(likelihood.trials)
+        self._filter, self._length = likelihood.filter(), len(likelihood.trials)
         taus = space.axes(Role.TEMPERATURE)
         self.proposal, self._taus = first_proposal(space.bounded, taus), np.array(taus, int)
         self.variance, self.guide, self.steps, self.noisy = 1.0, np.empty(0), 0.0, False

@@ -113,6 +113,10 @@ class Likelihood:
         plain = not (model.reads_values or model.carries) and model.start == START_VALUE
         return plain and self.arms == 2 and (trials["feedback"] & trials["other_offered"]).all()
 
+    def filter(self) -> "Filter":
+        """A filter of its own for one thread."""
+        return Filter(self)
+
     def learners(self) -> Learners:
         """The compiled rule with working memory, for one thread to use."""
         return self.parameter_index.learners(

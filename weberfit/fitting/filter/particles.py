@@ -148,12 +148,20 @@ def draw_gaps(
     _integrate(cloud)
     mass, squares = _reweigh(cloud, policy)
     # Resampling before the move gives each copy its own noise.
+    resample_worn(particles, squares, inherited, key)
+    _draw(cloud, particles.indices[_STRATA], policy, subkey(key, 1))
+    return mass
+
+
+@inlined
+def resample_worn(
+    particles: Particles, squares: Floats, inherited: Iterable[int], key: np.uint64
+) -> None:
+    """Resample the lanes whose weights, which sum to 1, are uneven by their sum of squares."""
     wear = note_wear(particles, squares)
     if anywhere(wear > 0):
         _count_copies(particles, wear, uniforms(key, 0))
         _replace_the_dead(particles, inherited)
-    _draw(cloud, particles.indices[_STRATA], policy, subkey(key, 1))
-    return mass
 
 
 @inlined
