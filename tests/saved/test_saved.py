@@ -174,6 +174,7 @@ def test_controllers(old, assert_holds, tmp_path):
     folder = shutil.copytree(old / "controllers", tmp_path / "controllers")
     controllers = wf.rnn.controller.load(folder)
     assert_holds(controllers.training_trials(), folder / "training_trials.csv")
+    assert controllers.network.start_sd == 0.1
     controllers.save(folder)
     then, now = (load_file(place / "networks.safetensors") for place in (old / folder.name, folder))
     np.testing.assert_equal(now, then)

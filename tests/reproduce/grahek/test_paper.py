@@ -110,6 +110,8 @@ def test_command(cli, tmp_path, monkeypatch):
     folder = tmp_path / "controller"
     assert set(pd.read_csv(folder / "claims.csv")["verdict"]) == {"smoke run"}
     assert set(pd.read_csv(folder / "controllers.csv")["seed"]) == {10}
+    assert not pd.read_csv(folder / "lengths.csv")["learned"].all()  # after five updates
+    assert "have not learned the motion" in (folder / "report.html").read_text("utf-8")
     trials = pd.read_csv(folder / "trials-harder.csv")
     paid = 6 * trials["correct"] - 5 - trials["return"]
     assert paid.to_numpy() == pytest.approx(trials["cost"] * (trials["steps"] - 1))

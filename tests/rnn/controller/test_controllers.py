@@ -158,7 +158,7 @@ def test_damaged_and_newer_folders_are_refused(clocked, tmp_path):
     with pytest.raises(wf.WeberfitError, match="has changed"):
         controller.load(tmp_path)
     manifest = tmp_path / "weberfit.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 3}))
     with pytest.raises(wf.WeberfitError, match="newer weberfit"):
         controller.load(tmp_path)
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import ndtr
@@ -49,7 +51,38 @@ def test_batches_hold_different_trials(network):
     assert not np.array_equal(network.run(5, seed=1).evidence, network.run(5).evidence)
 
 
-@pytest.mark.parametrize("options", [{"units": 0}, {"computation_noise": -1}, {"seed": 0.5}])
+def test_training_says_when_a_network_has_not_learned(capsys):
+    learned = controller.train_task(5, updates=40)
+    controller.train(learned, 0.01, trials=64)
+    assert learned.learned
+    assert not capsys.readouterr().err
+    stuck = controller.train_task(5, updates=40, learning_rate=1e-9, computation_noise=20)
+    assert not stuck.learned
+    assert "has not learned" in capsys.readouterr().err
+    controller.train(stuck, 0.01, trials=64)
+    assert f"right on {stuck.accuracy(4000)[5]:.1%}" in capsys.readouterr().err
+
+
+def test_learning_is_judged_against_what_the_motion_allows(network):
+    """A network that sees only the last sample is ideal for one step, and poor for forty."""
+    weights = {"recurrent": [[0]], "input": [[1]], "bias": [0], "output": [[-1, 1]]}
+    forgetful = replace(network, weights={k: np.float32(v) for k, v in weights.items()})
+    assert forgetful.changed(steps=1).learned
+    assert not forgetful.learned
+    assert not network.changed(coherences=0).learned
+
+
+def test_the_default_rate_suits_a_large_network():
+    def accuracy(**rate):
+        trained = controller.train_task(10, input_noise=2, units=192, updates=40, **rate)
+        return trained.accuracy(5000)[10]
+
+    assert accuracy(learning_rate=0.03) + 0.03 < accuracy() > ndtr(10**0.5 / 2) - 0.03
+
+
+@pytest.mark.parametrize(
+    "options", [{"units": 0}, {"computation_noise": -1}, {"seed": 0.5}, {"learning_rate": 0}]
+)
 def test_bad_settings(options):
     with pytest.raises(WeberfitError, match=next(iter(options))):
         controller.train_task(**options)

@@ -85,7 +85,7 @@ def controller(
         tables | trials,
         _summaries(tables),
         pictures=_pictures(tables, examples),
-        notes=_notes(recipe, seeds),
+        notes=[*_not_learned(tables), *_notes(recipe, seeds)],
         quick=quick,
         study=study,
     )
@@ -117,6 +117,18 @@ def _summaries(tables: Tables) -> list[Table]:
             "computation-noise.csv",
         ),
     ]
+
+
+def _not_learned(tables: Tables) -> list[str]:
+    """A warning that names the runs whose task networks have not learned, if there are any."""
+    rows = pd.concat([tables[name] for name in ("lengths", "controllers", "computation-noise")])
+    failed = rows[~rows["learned"]].groupby("setting", sort=False)["seed"].unique()
+    runs = [f"{setting}, seed {seed}" for setting, seeds in failed.items() for seed in seeds]
+    warning = (
+        f"Warning: some task networks have not learned the motion ({'; '.join(runs)}). They count "
+        "in the results, and the tables' `learned` column marks them."
+    )
+    return [warning] if runs else []
 
 
 def _notes(recipe: Recipe, seeds: range) -> list[str]:

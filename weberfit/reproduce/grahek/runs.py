@@ -57,7 +57,9 @@ def _papers(input_noise: float, seed: int, recipe: Recipe) -> tuple[dict[str, pd
     for length in LENGTHS:
         network = _network(length, input_noise, seed, recipe)
         ideal = controller.fixed_lengths(network.motion, controller.Payoff(0))["accuracy"]
-        lengths.append((length, network.accuracy(seed=seed)[length], ideal[length]))
+        lengths.append(
+            (length, network.accuracy(seed=seed)[length], ideal[length], network.learned)
+        )
         curves.append(network.psychometric(seed=seed).assign(length=length))
     controllers = _controllers(network, recipe.costs, seed, recipe)
     training = (
@@ -65,9 +67,11 @@ def _papers(input_noise: float, seed: int, recipe: Recipe) -> tuple[dict[str, pd
         .groupby("cost")
         .agg(steps=("steps", "mean"), steps_sd=("steps", "std"), accuracy=("correct", "mean"))
     )
-    scores = controllers.score(recipe.test_trials, seed=seed)
+    scores = _scores(controllers, seed, recipe)
     return {
-        "lengths": pd.DataFrame(lengths, columns=["length", "accuracy", "ideal_accuracy"]),
+        "lengths": pd.DataFrame(
+            lengths, columns=["length", "accuracy", "ideal_accuracy", "learned"]
+        ),
         "psychometric": pd.concat(curves),
         "controllers": scores.join(training.add_prefix("training_"), on="cost"),
     }, controllers
@@ -80,7 +84,7 @@ def _mixed(input_noise: float, seed: int, recipe: Recipe) -> tuple[dict[str, pd.
     curves = trials.groupby(["cost", "coherence"], as_index=False)[["steps", "correct"]].mean()
     return {
         "chronometric": curves.rename(columns={"correct": "accuracy"}),
-        "controllers": controllers.score(recipe.test_trials, seed=seed),
+        "controllers": _scores(controllers, seed, recipe),
     }, controllers
 
 
@@ -91,9 +95,14 @@ def _noisy(input_noise: float, seed: int, recipe: Recipe) -> tuple[dict[str, pd.
         controllers = _controllers(network, recipe.costs[0], seed, recipe)
         quiet = controllers.changed(computation_noise=0)
         for playing, players in ("with its noise", controllers), ("knocked out", quiet):
-            scores = players.score(recipe.test_trials, seed=seed)
+            scores = _scores(players, seed, recipe)
             rows.append(scores.assign(computation_noise=noise, playing=playing))
     return {"computation-noise": pd.concat(rows)}, controllers
+
+
+def _scores(controllers: Any, seed: int, recipe: Recipe) -> pd.DataFrame:
+    scores = controllers.score(recipe.test_trials, seed=seed)
+    return scores.assign(learned=controllers.network.learned)
 
 
 def _network(length: int, input_noise: float, seed: int, recipe: Recipe, **more: Any) -> Any:

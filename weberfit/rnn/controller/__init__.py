@@ -21,8 +21,9 @@ _find, __dir__, __all__ = lazy_names(
         "fixed_lengths": "yardsticks",
         "load": "controllers",
         "optimal_rule": "yardsticks",
+        "task_from_module": "task_training",
         "train": "training",
-        "train_task": "task",
+        "train_task": "task_training",
     },
 )
 

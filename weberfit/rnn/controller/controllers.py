@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import expit
 
 from weberfit.rnn.controller.episodes import OUTCOMES, observations
+from weberfit.rnn.controller.modules import OwnModule
 from weberfit.rnn.controller.motion import Activity, Motion, Payoff
 from weberfit.rnn.controller.policy import actor_shapes, hurdles, log_odds, stopping_steps
 from weberfit.rnn.controller.task import KIND, TRIALS_FILE, VERSION, TaskNetwork, saved_parts
@@ -169,25 +170,56 @@ class Controllers:
         return pd.concat(parts, ignore_index=True)
 
 
-def load(folder: PathLike) -> Any:
-    """Read what `TaskNetwork.save` or `Controllers.save` wrote."""
-    return read_networks(folder, KIND, VERSION, _assemble)
+def load(folder: PathLike, network: Any = None) -> Any:
+    """The task network or the controllers that `save` wrote.
+
+    Code is never saved. If the task network was your own module, give its class again as
+    `network`, or a module of that class, whose copy gets the saved weights.
+    """
+    saved, own, probe = read_networks(folder, KIND, VERSION, _assemble)
+    if own is None and network is not None:
+        raise WeberfitError(f"{folder} holds the built-in network. Leave out `network`.")
+    if own is None:
+        return saved
+    if network is None:
+        raise WeberfitError(
+            f"{folder} holds a task network of your own, {own['name']!r}, whose code is not saved. "
+            f"Give it again: controller.load(folder, network={own['name']})."
+        )
+    task = saved.network if isinstance(saved, Controllers) else saved
+    module = OwnModule.restored(network, own["units"], task.weights, probe)
+    task = replace(task, weights=module.weights(), own=module)
+    return replace(saved, network=task) if isinstance(saved, Controllers) else task
 
 
-def _assemble(details: dict[str, Any], arrays: Weights) -> TaskNetwork | Controllers:
+def _assemble(details: dict[str, Any], arrays: Weights) -> tuple[Any, Any, Weights]:
+    """What was saved, less a user's module; and that module's details and probe, if any."""
+
+    def under(prefix: str) -> Weights:
+        found = {name.partition("/"): array for name, array in arrays.items()}
+        return {name: array for (first, _, name), array in found.items() if first == prefix}
+
     def group(prefix: str, shapes: dict[str, tuple[int, ...]]) -> Weights:
         return check_shapes({name: arrays[f"{prefix}/{name}"] for name in shapes}, shapes)
 
-    units = len(arrays["task/recurrent"])
-    motion, weights = Motion(**details["motion"]), group("task", built_in_shapes(1, units))
-    network = TaskNetwork(motion, details["computation_noise"], weights, details["recipe"])
+    details = {"network": None, "start_sd": 0.1} | details
+    own = details["network"]
+    units = own["units"] if own else len(arrays["task/recurrent"])
+    network = TaskNetwork(
+        Motion(**details["motion"]),
+        details["computation_noise"],
+        under("task") if own else group("task", built_in_shapes(1, units)),
+        details["recipe"],
+        start_sd=details["start_sd"],
+    )
     if "payoffs" not in details:
-        return network
+        return network, own, under("probe")
     payoffs, clock = tuple(Payoff(**payoff) for payoff in details["payoffs"]), details["clock"]
     places, trials = range(len(payoffs)), dict.fromkeys(OUTCOMES, arrays["history 0/steps"].shape)
     actors = tuple(group(f"actor {place}", actor_shapes(units + clock)) for place in places)
     histories = tuple(pd.DataFrame(group(f"history {place}", trials)) for place in places)
-    return Controllers(network, payoffs, clock, details["seed"], actors, histories)
+    controllers = Controllers(network, payoffs, clock, details["seed"], actors, histories)
+    return controllers, own, under("probe")
 
 
 def _outcomes(batch: Activity, steps: np.ndarray) -> pd.DataFrame:

@@ -10,7 +10,8 @@ from gymnasium.vector.utils import batch_space
 
 from weberfit.rnn.controller.episodes import Episodes, checked_actions
 from weberfit.rnn.controller.motion import COSTS, Payoff
-from weberfit.rnn.controller.task import TaskNetwork, check_network, train_task
+from weberfit.rnn.controller.task import TaskNetwork, check_network
+from weberfit.rnn.controller.task_training import train_task
 from weberfit.runtime.errors import WeberfitError
 
 _default_network = cache(train_task)

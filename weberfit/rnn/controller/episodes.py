@@ -1,6 +1,7 @@
 """The stopping game: a frozen network's trials, and the rules for many of them side by side."""
 
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from gymnasium.spaces import Box, Discrete
 from torch import Tensor
 
+from weberfit.rnn.controller.modules import OwnModule, torch_stream
 from weberfit.rnn.controller.motion import Activity, Motion, Payoff
 from weberfit.rnn.torch.modules import torch_threads
 from weberfit.rnn.torch.network import Network
@@ -18,7 +20,6 @@ GO_ON, ANSWER = 0, 1
 OUTCOMES = "coherence", "direction", "steps", "response"  # all else about a trial follows
 _LEAST_STOCK = 1024
 _BATCH_HELD = 2**21
-_START_SD = 0.1
 MOST_HELD = 5 * 10**8  # numbers of activity in memory at once
 
 
@@ -29,15 +30,23 @@ class FrozenNetwork:
     motion: Motion
     computation_noise: float
     weights: Weights = field(repr=False)
+    _: KW_ONLY
+    own: OwnModule | None = field(default=None, repr=False)  # None for the built-in network
+    start_sd: float = field(default=0.1, repr=False)
 
     def __post_init__(self) -> None:
-        noise = check_amount("computation_noise", self.computation_noise)
-        object.__setattr__(self, "computation_noise", noise)
+        for name in "computation_noise", "start_sd":
+            object.__setattr__(self, name, check_amount(name, getattr(self, name)))
+        if self.computation_noise and self.own and not self.own.uses_noise:
+            raise WeberfitError(
+                f"{self.own.name}.step ignores its noise. Add it to the state, or set "
+                "computation_noise=0."
+            )
 
     @property
     def units(self) -> int:
         """The number of recurrent units."""
-        return len(self.weights["bias"])
+        return self.own.units if self.own else len(self.weights["bias"])
 
     @property
     def batch_size(self) -> int:
@@ -52,15 +61,16 @@ class FrozenNetwork:
     def draw(self, trials: int, rng: np.random.Generator) -> Activity:
         """Run trials that are drawn from this generator."""
         direction, coherence, evidence = self.motion.draw(trials, rng)
-        module = Network(1, self.units, weights=self.weights)
-        with torch.no_grad(), torch_threads(1):
+        module = self.own or Network(1, self.units, weights=self.weights)
+        draws = torch_stream(rng.integers(2**63)) if self.own and self.own.random else nullcontext()
+        with torch.no_grad(), torch_threads(1), draws:
             states = torch.stack(self.states(module, evidence, rng))
             logits = module.readout(states).numpy()
         answers = np.where(logits[..., 1] > logits[..., 0], np.int8(1), np.int8(-1))
         return Activity(direction, coherence, evidence, states.numpy(), answers)
 
     def states(
-        self, module: Network, evidence: np.ndarray, rng: np.random.Generator
+        self, module: Network | OwnModule, evidence: np.ndarray, rng: np.random.Generator
     ) -> list[Tensor]:
         """A module's (trials, units) activity after each step of (steps, trials) evidence."""
 
@@ -68,7 +78,7 @@ class FrozenNetwork:
             shape = evidence.shape[1], self.units
             return torch.from_numpy(sd * rng.standard_normal(shape, np.float32))
 
-        states, silence = [normal(_START_SD)], torch.zeros(())
+        states, silence = [normal(self.start_sd)], torch.zeros(())
         for inputs in torch.from_numpy(evidence[..., None]):
             noise = normal(self.computation_noise) if self.computation_noise else silence
             states.append(module.step(inputs, states[-1], noise))
@@ -103,7 +113,10 @@ class Episodes:
 
     def spaces(self) -> tuple[Box, Discrete]:
         """One lane's observation and action spaces."""
-        return Box(-1, 1, (self.network.units + (self.clock is not None),), np.float32), Discrete(2)
+        # A user's units may have any size, and Gymnasium's checker warns of an infinite bound.
+        most = float(np.finfo(np.float32).max) if self.network.own else 1
+        width = self.network.units + (self.clock is not None)
+        return Box(-most, most, (width,), np.float32), Discrete(2)
 
     def use(self, rng: np.random.Generator) -> None:
         """Take all further trials from this generator."""

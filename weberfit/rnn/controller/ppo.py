@@ -26,9 +26,10 @@ from weberfit.rnn.controller.episodes import (
     checked_actions,
     observations,
 )
+from weberfit.rnn.controller.modules import torch_stream
 from weberfit.rnn.controller.motion import Payoff
 from weberfit.rnn.controller.policy import HIDDEN
-from weberfit.rnn.torch.modules import GENERATOR_LOCK, holding, seeded, torch_threads
+from weberfit.rnn.torch.modules import torch_threads
 from weberfit.rnn.weights import Weights
 from weberfit.runtime.jobs.threads import stop_signal
 from weberfit.runtime.seeds import generator, stream_key
@@ -140,7 +141,7 @@ def _typical_observations(network: FrozenNetwork, clock: bool, seed: int) -> np.
 @contextmanager
 def _borrowed_streams() -> Iterator[None]:
     """stable-baselines3 seeds and uses the global generators; give them back as they were."""
-    with holding(GENERATOR_LOCK), seeded(np.uint64(0)):
+    with torch_stream(0):
         python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
         try:
             yield

@@ -1,30 +1,34 @@
 """Task networks: small recurrent networks that judge the motion after a fixed number of steps."""
 
+import sys
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
+from torch import nn
 
-from weberfit.rnn.controller.episodes import MOST_HELD, FrozenNetwork
-from weberfit.rnn.controller.motion import Activity, Motion, amounts
+from weberfit.rnn.controller.episodes import FrozenNetwork
+from weberfit.rnn.controller.motion import Activity, Payoff, amounts
+from weberfit.rnn.controller.yardsticks import fixed_lengths
 from weberfit.rnn.saving import write_networks
-from weberfit.rnn.torch.modules import torch_threads
 from weberfit.rnn.torch.network import Network
-from weberfit.rnn.weights import Weights, initial_weights
+from weberfit.rnn.weights import Weights
 from weberfit.runtime.errors import WeberfitError, check_count
 from weberfit.runtime.files.store import PathLike
+from weberfit.runtime.jobs.digests import digest
 from weberfit.runtime.seeds import generator
 
 MOST_TRIALS = 10**7
-_MOST_UNITS = 512
-_MINIBATCH, _LEARNING_RATE = 250, 0.03
+_CHECK_TRIALS = 4000
 
 # The folder of a task network, which holds `TRIALS_FILE` if controllers are saved with it.
-KIND, VERSION, TRIALS_FILE = "a task network or its controllers", 1, "training_trials.csv"
+# Version 1 lacks `network` and `start_sd`: it held the built-in network, with an SD of 0.1.
+KIND, VERSION, TRIALS_FILE = "a task network or its controllers", 2, "training_trials.csv"
 
 UNSEEN = (0.0, 0.05, 0.1, 0.2, 0.4, 0.7, 1.5)
 
@@ -34,16 +38,41 @@ class TaskNetwork(FrozenNetwork):
     """A frozen network, with the motion that it is shown and the SD of its computation noise.
 
     `units` is its number of units, and `recipe` holds the arguments of the `train_task` call
-    that made it.
+    that made it, if one did.
     """
 
     recipe: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def learned(self) -> bool:
+        """Whether its last answer beats chance clearly, and by half an ideal observer's lead."""
+        accuracy, ideal = self._last_accuracies
+        standard_error = 0.5 / _CHECK_TRIALS**0.5
+        return accuracy - 0.5 >= max(2 * standard_error, (ideal - 0.5) / 2)
+
+    @cached_property
+    def _last_accuracies(self) -> tuple[float, float]:
+        """Its own and the ideal observer's."""
+        ideal = fixed_lengths(self.motion, Payoff(0))["accuracy"]
+        return float(self.accuracy(_CHECK_TRIALS).iloc[-1]), float(ideal.iloc[-1])
+
+    def module(self) -> nn.Module:
+        """A copy of the network as a torch module: yours, or a `weberfit.rnn.Network`."""
+        if self.own:
+            return deepcopy(self.own.module)
+        return Network(1, self.units, weights=self.weights)
 
     def changed(self, computation_noise: float | None = None, **motion: Any) -> "TaskNetwork":
         """The same weights under other `steps`, `input_noise`, `coherences` or noise."""
         if unknown := [name for name in motion if name not in vars(self.motion)]:
             known = ", ".join([*vars(self.motion), "computation_noise"])
             raise WeberfitError(f"You can change {known}, not {unknown[0]!r}.")
+        if computation_noise == 0 and self.own and self.own.random:
+            print(
+                f"Warning: {self.own.name} draws random numbers of its own, and those stay on. "
+                "Only the noise that step is given has been switched off.",
+                file=sys.stderr,
+            )
         noise = self.computation_noise if computation_noise is None else computation_noise
         return replace(self, motion=replace(self.motion, **motion), computation_noise=noise)
 
@@ -98,62 +127,38 @@ class TaskNetwork(FrozenNetwork):
 def saved_parts(network: TaskNetwork) -> tuple[dict[str, Any], Weights]:
     """The details and the arrays that a saved folder holds of a task network."""
     details = {
+        "network": None,
         "motion": asdict(network.motion),
         "computation_noise": network.computation_noise,
+        "start_sd": network.start_sd,
         "recipe": network.recipe,
     }
-    return details, {f"task/{name}": array for name, array in network.weights.items()}
+    arrays = {f"task/{name}": array for name, array in network.weights.items()}
+    if own := network.own:
+        # No recipe tells two users' modules apart, so their weights do.
+        weights = digest(sorted(network.weights.items()))[:12]
+        details["network"] = {"name": own.name, "units": own.units, "weights": weights}
+        arrays |= {f"probe/{name}": array for name, array in own.probe().items()}
+    return details, arrays
 
 
 def check_network(network: object) -> TaskNetwork:
     """Refuse all but a task network."""
     if not isinstance(network, TaskNetwork):
         raise WeberfitError(
-            f"Give a task network, from train_task() or load(), not {type(network).__name__}."
+            "Give a task network, from train_task(), task_from_module() or load(), "
+            f"not {type(network).__name__}."
         )
     return network
 
 
-def train_task(
-    steps: int = 40,
-    *,
-    input_noise: float = 0.5,
-    coherences: Any = 1.0,
-    units: int = 2,
-    computation_noise: float = 0.0,
-    trials: int = 8000,
-    updates: int = 400,
-    seed: int = 0,
-) -> TaskNetwork:
-    """Train a network on `trials` trials, by cross-entropy on its answer at the last step.
-
-    Each of Adam's `updates` takes 250 of the trials, with fresh starting states and
-    computation noise.
-    """
-    motion = Motion(steps, input_noise, coherences)
-    units, updates = check_count("units", units, _MOST_UNITS), check_count("updates", updates)
-    check_count("steps x units", motion.steps * units, 100_000)
-    trials = check_count("trials", trials, min(MOST_TRIALS, MOST_HELD // motion.steps))
-    rng = generator(seed, "motion training", motion.steps)
-    untrained = TaskNetwork(motion, computation_noise, initial_weights(1, units, rng))
-    direction, _, evidence = motion.draw(trials, rng)
-    # Adam's steps have one size, so the network learns on inputs of unit spread.
-    spread = float(np.sqrt(motion.input_noise**2 + np.mean(np.square(motion.coherences))))
-    evidence /= spread
-    labels = torch.from_numpy((direction > 0).astype(np.int64))
-    module = Network(1, units, weights=untrained.weights)
-    optimiser = torch.optim.Adam(module.parameters())
-    with torch_threads(1), torch.enable_grad():
-        for update in range(updates):
-            optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - update / updates)
-            chosen = rng.choice(trials, min(trials, _MINIBATCH), replace=False)
-            logits = module.readout(untrained.states(module, evidence[:, chosen], rng)[-1])
-            optimiser.zero_grad()
-            torch.nn.functional.cross_entropy(logits, labels[chosen]).backward()
-            torch.nn.utils.clip_grad_norm_(module.parameters(), 1.0)
-            optimiser.step()
-    weights = {name: value.detach().numpy() for name, value in module.named_parameters()}
-    weights["input"] = weights["input"] / spread
-    recipe = vars(motion) | {"units": units, "computation_noise": untrained.computation_noise}
-    recipe |= {"trials": trials, "updates": updates, "seed": int(seed)}
-    return replace(untrained, weights=weights, recipe=recipe)
+def warn_unless_learned(network: TaskNetwork, advice: str) -> None:
+    """Say so, with this advice, if a network has not learned its motion."""
+    if not network.learned:
+        accuracy, ideal = network._last_accuracies
+        print(
+            "Warning: the task network has not learned this motion. At its last step it is right "
+            f"on {accuracy:.1%} of fresh trials, against 50% by chance and {ideal:.1%} for an "
+            f"ideal observer. {advice}",
+            file=sys.stderr,
+        )

@@ -1,5 +1,6 @@
 """Training a controller for each step cost, or with any algorithm of stable-baselines3."""
 
+from dataclasses import fields
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,12 @@ from weberfit.rnn.controller.episodes import FrozenNetwork
 from weberfit.rnn.controller.motion import COSTS, Payoff, amounts
 from weberfit.rnn.controller.ppo import BaselinesEnv, train_controller
 from weberfit.rnn.controller.processes import run_in_processes
-from weberfit.rnn.controller.task import MOST_TRIALS, TaskNetwork, check_network
+from weberfit.rnn.controller.task import (
+    MOST_TRIALS,
+    TaskNetwork,
+    check_network,
+    warn_unless_learned,
+)
 from weberfit.runtime.errors import check_count
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.kinds import JobKind
@@ -55,10 +61,14 @@ def train(
     seed = check_count("seed", seed, 2**64, least=-(2**64))
     if jobs is None and trials * len(payoffs) < _WORTH_PROCESSES:
         jobs = 1
-    frozen = FrozenNetwork(network.motion, network.computation_noise, network.weights)
+    runner = Runner.of(jobs, executor, keep)
+    warn_unless_learned(network, "Its controllers' decision times will say little about the task.")
+    frozen = FrozenNetwork(
+        **{part.name: getattr(network, part.name) for part in fields(FrozenNetwork)}
+    )
     items = [(frozen, payoff, trials, bool(clock), seed) for payoff in payoffs]
     label = "Training controllers" if progress else None
-    done = run_in_processes(Runner.of(jobs, executor, keep), _TRAINING, items, label)
+    done = run_in_processes(runner, _TRAINING, items, label)
     actors = tuple(result["actor"] for result in done)
     histories = tuple(pd.DataFrame(result["history"]) for result in done)
     return Controllers(network, payoffs, bool(clock), seed, actors, histories)
