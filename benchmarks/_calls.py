@@ -123,6 +123,7 @@ CALLS = {
     """,
     "controller": """
         task = rnn.controller.train_task(input_noise=2, updates=n)
+        rnn.controller.task_from_module(task.module(), 2, input_noise=2, start_sd=0.1)
         activity = task.run(100 * n)
         task.psychometric(trials=100 * n)
         given motion, payoff = rnn.controller.Motion(37, 2), rnn.controller.Payoff(0.002)
