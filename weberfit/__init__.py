@@ -27,6 +27,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "plots": "plots",
         "report": "report",
         "write_results": "report.results",
+        "compare_agents": "report.agents",
         "population": "fitting.population",
         "rnn": "rnn",
         "reproduce": "reproduce",

@@ -7,6 +7,8 @@ from scipy.special import expit
 
 import weberfit as wf
 from weberfit import rnn
+from weberfit.fitting.replay import StudyReplay
+from weberfit.simulators.unrecorded import DRAWN_REWARDS
 
 pytest.importorskip("torch")
 pytest.importorskip("safetensors")
@@ -153,8 +155,27 @@ def test_every_person_is_replayed_by_a_small_population(people):
 def test_yoking_to_the_laboratory_gives_equal_scored_trials(networks, shared):
     table = networks.play(yoke=shared / "data/lab/trials.csv").table
     assert table[~table.forced].groupby("participant").size().tolist() == [168] * 30
-    with pytest.raises(wf.WeberfitError, match="both arms' rewards"):
-        networks.play(yoke=shared / "data/online/trials.csv")
+
+
+def test_unrecorded_rewards_are_those_that_simulated_learners_meet(networks, people):
+    hidden = wf.read_trials(
+        people.table.drop(columns=["reward_0", "reward_1"]).query("feedback == 'partial'"),
+        reward_range=(0, 100),
+    )
+    played = networks.play(yoke=hidden, seed=3)
+    columns = ["reward_0", "reward_1"]
+    drawn = StudyReplay.of(hidden, 3).trials.table[columns]
+    np.testing.assert_array_equal(played.table[columns][: len(hidden)], drawn)
+    assert DRAWN_REWARDS in played.notes
+
+
+def test_greedy_play_takes_the_likelier_arm(networks, people):
+    for game in {"task": "restless"}, {"yoke": people}:
+        for greedy in True, False:
+            recording = networks.record(**game, greedy=greedy)
+            arrays = recording.trials.arrays
+            free = (arrays.choice >= 0) & ~arrays.forced
+            assert (arrays.choice == (recording.log_odds > 0))[free].all() == greedy
 
 
 def test_impossible_requests_are_refused(networks, forecasters, people):

@@ -34,8 +34,14 @@ def named_models(arguments: Iterable[str] | None) -> list[str | Model] | None:
 
 def named_model(text: str | None) -> Any:
     """The `Model` that `FILE.py:NAME` stands for. Anything else comes back as it is."""
+    found = in_file(text)
+    return _model_in(*found) if found else text
+
+
+def in_file(text: str | None) -> tuple[dict[str, Any], str, str] | None:
+    """Run the file of `FILE.py:NAME`, and give its variables, NAME and FILE; else None."""
     if not (match := _IN_FILE.fullmatch((text or "").strip())):
-        return text
+        return None
     file, name = match["file"], (match["name"] or "").strip()
     path = Path(file).expanduser().absolute()
     try:
@@ -45,7 +51,7 @@ def named_model(text: str | None) -> Any:
             f"Cannot read the model file {file}: {error.strerror}. Check its path, and put it in "
             "quotes if it has spaces or backslashes."
         ) from None
-    return _model_in(vars(_run(path.resolve(), source)), name, file)
+    return vars(_run(path.resolve(), source)), name, file
 
 
 def own_models(models: Iterable[Any] | None) -> list[Model]:

@@ -12,17 +12,11 @@ from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.runtime.jobs.kinds import JobKind
 from weberfit.runtime.jobs.runner import Jobs, Runner
-from weberfit.runtime.seeds import generator
 from weberfit.simulators.models.parameter_index import index_parameters
 from weberfit.simulators.playing import CommonNoise, Script, columns_to_replay, play, script_of
-from weberfit.simulators.unrecorded import with_all_rewards
+from weberfit.simulators.unrecorded import replayable
 
 MOST_PLAYERS = 100_000
-
-DRAWN_REWARDS = (
-    "The data do not record what unchosen arms would have paid. Simulated players met each "
-    "person's recorded rewards, with the missing ones drawn from a drifting process fitted to them."
-)
 
 
 @dataclass(frozen=True)
@@ -37,10 +31,8 @@ class StudyReplay:
     @classmethod
     def of(cls, trials: Trials, seed: int) -> "StudyReplay":
         """These trials, ready to be played with their feedback, forced and missed trials."""
-        if trials.schedule() is not None:
-            return cls(trials, script_of(trials))
-        trials = with_all_rewards(trials, generator(seed, "unrecorded rewards"))
-        return cls(trials, script_of(trials), (DRAWN_REWARDS,))
+        trials, notes = replayable(trials, seed)
+        return cls(trials, script_of(trials), notes)
 
     def part(self, group: Group, *setups: Setup) -> "ParticipantReplay":
         """A group's trials, with the columns that these models vary by."""

@@ -39,6 +39,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "steps_by_cost": "controller",
         "stopping_boundary": "controller",
         "unit_activity": "controller",
+        "network_earnings": "networks",
         "network_fractions": "networks",
         "evidence": "fits",
         "parameter": "fits",

@@ -40,10 +40,30 @@ def learning_curves(population: "Population", ax: Axes | None = None, label: str
 
 
 @styled
+def network_earnings(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """What each group of a comparison earns above a guesser. Groups at chance are grey.
+
+    Tasks pay in different units, so the figures are shares of each one's reward scale.
+    """
+    table = table[table["at_chance"].notna()]
+    ax = panels(1, 1, (7, 1.0 + 0.3 * len(table)))[0] if ax is None else ax
+    for place, row in enumerate(table.itertuples()):
+        colour = GREY if row.at_chance else BLUE
+        ends = np.array([row.excess_lo, row.excess_hi]) / row.reward_span
+        ax.plot(ends, [place, place], color=colour)
+        ax.plot(row.excess / row.reward_span, place, "o", color=colour)
+    ax.axvline(0, color=INK, linewidth=1)
+    ax.set(xlabel="reward above chance (share of the reward scale)", ylim=(len(table) - 0.4, -0.6))
+    ax.set_yticks(range(len(table)), _labels(table))
+    return ax
+
+
+@styled
 def network_fractions(table: pd.DataFrame, participants: pd.DataFrame) -> list[Axes]:
     """Three panels with a row for each group: zeta, the learning rate and the models' shares.
 
     A row of `table` whose group has no `participants`, such as a published one, is hollow.
+    One that is `at_chance` is grey.
     """
     all_axes = zeta, alpha, models = panels(3, 3, (3.5, 1.1 + 0.3 * len(table)))
     headed = table["protocol"] != table["protocol"].shift()
@@ -51,12 +71,13 @@ def network_fractions(table: pd.DataFrame, participants: pd.DataFrame) -> list[A
     members = dict(iter(participants.groupby(["protocol", "group"])))
     for place, row in zip(places, table.to_dict("records"), strict=True):
         own = members.get((row["protocol"], row["group"]))
+        dots, ink = (GREY, GREY) if row.get("at_chance") is True else (BLUE, INK)
         for ax, name in (zeta, "zeta"), (alpha, "alpha"):
             if own is not None:
                 offsets = np.linspace(-0.3, 0.3, len(own))
-                ax.plot(own[f"{name}_mean"], place + offsets, ".", color=BLUE, alpha=0.25, mew=0)
-            ax.plot([row[f"{name}_q1"], row[f"{name}_q3"]], [place, place], color=INK)
-            ax.plot(row[name], place, "o", color=INK, markerfacecolor="w" if own is None else INK)
+                ax.plot(own[f"{name}_mean"], place + offsets, ".", color=dots, alpha=0.25, mew=0)
+            ax.plot([row[f"{name}_q1"], row[f"{name}_q3"]], [place, place], color=ink)
+            ax.plot(row[name], place, "o", color=ink, markerfacecolor="w" if own is None else ink)
     if table["floor"].notna().any():
         floors = zeta.plot(table["floor"], places, "|", color=VERMILION, markersize=11, mew=2)
         zeta.legend(
@@ -92,5 +113,9 @@ def network_fractions(table: pd.DataFrame, participants: pd.DataFrame) -> list[A
         ax.set(xlim=(0, 1), ylim=(places[-1] + 0.6, 0), xlabel=title, yticks=[])
         for place in places[headed][1:]:
             ax.axhline(place - 0.8, color=PALE, linewidth=1)
-    zeta.set_yticks(places, [f"{plain(r.group)} ({r.protocol})" for r in table.itertuples()])
+    zeta.set_yticks(places, _labels(table))
     return all_axes
+
+
+def _labels(table: pd.DataFrame) -> list[str]:
+    return [f"{plain(row.group)} ({row.protocol})" for row in table.itertuples()]

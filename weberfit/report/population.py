@@ -8,6 +8,7 @@ import pandas as pd
 from weberfit.datasets.notes import is_warning
 from weberfit.fitting.group_parameters import WIDE_POSTERIOR
 from weberfit.fitting.population.results import Population
+from weberfit.fitting.population.sample import GROUP
 from weberfit.plots import population as plots
 from weberfit.report.cautions import is_simulated_name
 from weberfit.report.page import (
@@ -41,12 +42,15 @@ def write_population(population: Population, folder: PathLike, overwrite: bool =
 def overview(population: Population) -> Section:
     """The tables and findings, for a terminal."""
     tables = [_terms(population, "population.csv"), Table(population.groups())]
-    return Section(f"Population under {population.model}", [*tables, *findings(population)])
+    found, first = findings(population), len(population.earnings_notes)
+    return Section(
+        f"Population under {population.model}", [*found[:first], *tables, *found[first:]]
+    )
 
 
 def findings(population: Population) -> list[Block]:
     """The main results in sentences, after what the fits say of the model."""
-    blocks = [_noted(note) for note in population.model_notes]
+    blocks = [_noted(note) for note in (*population.earnings_notes, *population.model_notes)]
     freed = population.with_repeat
     for row in _main_terms(population).itertuples():
         is_mean_slope = row.term == "mean" and slope_of(row.parameter)
@@ -93,6 +97,7 @@ def findings(population: Population) -> list[Block]:
 def _main_terms(population: Population) -> pd.DataFrame:
     """Those of zeta and slopes, or without zeta all; but no noise that the verdict denies."""
     table = population.summary()
+    table = table[[not _rests_on_chance(population, term) for term in table["term"]]]
     names = table["parameter"].map(lambda name: base_name(slope_of(name) or name))
     if not all(population.noise_may_lead):
         is_noise = names.map(lambda name: parameter(name).role is Role.NOISE)
@@ -101,6 +106,12 @@ def _main_terms(population: Population) -> pd.DataFrame:
         table = table[~is_noise | (np.array(is_effect) & population.noise_holds)]
     is_zeta = table["parameter"].map(base_name) == "zeta"
     return table[is_zeta | table["parameter"].map(slope_of).notna()] if is_zeta.any() else table
+
+
+def _rests_on_chance(population: Population, term: str) -> bool:
+    """Whether a term compares a set that is at chance. All are compared with the first."""
+    sets, failing = list(population.details.get("earnings", ())), population.at_chance
+    return any(f"{GROUP}[{name}]" in term for name in sets if {name, sets[0]} & {*failing})
 
 
 def _noted(note: str, ending: str = "") -> Block:

@@ -12,6 +12,8 @@ _find, __dir__, __all__ = lazy_names(
         "Population": "population",
         "Recording": "playing",
         "Settings": "settings",
+        "Turn": "functions",
+        "borrow": "borrowed",
         "controller": "controller",
         "load": "population",
         "train": "training",

@@ -6,16 +6,27 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
+from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Scale, Trials
 from weberfit.rnn.games import bandit_games, weather_games
-from weberfit.rnn.sessions import Players, Session, pair_up, run_sessions, yokable_trials
+from weberfit.rnn.sessions import (
+    Players,
+    Session,
+    check_playable,
+    check_two_armed,
+    run_sessions,
+    sees_all_rewards,
+    yoked_sessions,
+)
 from weberfit.rnn.settings import MOST_STEPS, WEATHER, task_name
+from weberfit.rnn.yoking import Pairing, partial_blocks
 from weberfit.runtime.errors import WeberfitError, check_count
 from weberfit.runtime.files.store import PathLike, writing_file
 from weberfit.runtime.jobs.threads import run_jobs
 from weberfit.runtime.seeds import generator, stream_key
 from weberfit.simulators.playing import MISSED, paid_rewards
 from weberfit.simulators.tasks import Schedule, draw_task, draw_weather, find_task
+from weberfit.simulators.unrecorded import replayable
 
 MOST_PLAYED_STEPS = 20_000_000
 MOST_ACTIVITY_GIB = 4
@@ -64,20 +75,16 @@ def play_bandits(
     seed: int,
     jobs: int | None,
     activity: bool,
+    greedy: bool = False,
 ) -> Recording[Trials]:
     """See `Population.play`."""
-    if networks.settings.task == WEATHER:
-        raise WeberfitError(
-            "These networks were trained on the weather task, and cannot play bandits. "
-            "Give them the weather task (`forecast` in Python), or train others on a bandit."
-        )
     if (task is None) == (yoke is None):
         raise WeberfitError("Give either a task or people's data to yoke the networks to.")
     if task is not None:
-        return _play_task(networks, task_name(task), games, trials, seed, jobs, activity)
+        return _play_task(networks, task_name(task), games, trials, seed, jobs, activity, greedy)
     if games is not None or trials is not None:
         raise WeberfitError("Yoked networks play the people's blocks. Leave out games and trials.")
-    return _play_yoked(networks, yokable_trials(yoke), seed, jobs, activity)
+    return _play_yoked(networks, read_trials(yoke), seed, jobs, activity, greedy)
 
 
 def _play_task(
@@ -88,7 +95,9 @@ def _play_task(
     seed: int,
     jobs: int | None,
     activity: bool,
+    greedy: bool,
 ) -> Recording[Trials]:
+    check_playable(networks, 2)
     if task == WEATHER:
         raise WeberfitError("These networks were trained on bandits, and cannot read weather cues.")
     games = check_count("games", 5 if games is None else games)
@@ -103,7 +112,7 @@ def _play_task(
         Session(place, bandit_games(schedule.rewards), stream_key(*stream, "draws"))
         for place, (schedule, stream) in enumerate(zip(schedules, streams, strict=True))
     ]
-    responses = run_sessions(networks, sessions, activity, jobs)
+    responses = run_sessions(networks, sessions, activity, jobs, greedy)
 
     top = find_task(task).top_reward
     rewards = np.concatenate([schedule.rewards for schedule in schedules]).reshape(rows, 2)
@@ -129,28 +138,25 @@ def _play_task(
 
 
 def _play_yoked(
-    networks: Players, people: Trials, seed: int, jobs: int | None, activity: bool
+    networks: Players, people: Trials, seed: int, jobs: int | None, activity: bool, greedy: bool
 ) -> Recording[Trials]:
-    pairing = pair_up(networks, people, seed)
-    table = pairing.table
-    _check_size(networks, len(table), activity)
-    played = run_sessions(networks, pairing.sessions, activity, jobs)
+    check_playable(networks, people.arms)
+    playable = people if sees_all_rewards(networks) else partial_blocks(check_two_armed(people))
+    notes = ["They played only the partial-feedback blocks."] * (len(playable) < len(people))
+    playable, drawn = replayable(playable, seed)
+    pairing = Pairing.of(networks.names, playable)
+    _check_size(networks, pairing.size, activity)
+    sessions, rows = yoked_sessions(networks, pairing, seed)
+    played = run_sessions(networks, sessions, activity, jobs, greedy)
 
     def in_table_order(values: np.ndarray) -> np.ndarray:
-        spread = np.full((len(table), *values.shape[1:]), np.nan, np.float32)
-        spread[pairing.rows] = values
+        spread = np.full((pairing.size, *values.shape[1:]), np.nan, np.float32)
+        spread[rows] = values
         return spread
 
-    choices = np.full(len(table), MISSED, np.int8)
-    choices[pairing.rows] = played.choices
-    table["choice"] = pd.arrays.IntegerArray(choices, choices == MISSED)
-    table["reward"] = paid_rewards(choices, table[["reward_0", "reward_1"]].to_numpy(float))
-    note = (
-        f"Simulated: networks replayed the partial-feedback blocks of "
-        f"{len(people.participants):,} participants."
-    )
-    trials = Trials(table, people.scale, np.arange(len(table)), (note,))
-    return Recording(trials, *map(in_table_order, played[1:]))
+    choices = np.full(pairing.size, MISSED, np.int8)
+    choices[rows] = played.choices
+    return Recording(pairing.trials(choices, [*notes, *drawn]), *map(in_table_order, played[1:]))
 
 
 def play_weather(

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 _CURVES = ".curves"
 
 
+class OwnNoise(WeberfitError):
+    """A module draws noise that we cannot knock out."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Population:
     """Trained agents. `train` and `load` make them.
@@ -70,11 +74,20 @@ class Population:
     def knock_out(self, *regularisers: str) -> "Population":
         """The same agents, playing without the named regularisers, or without any.
 
-        Entropy and L1 act in training alone, so they are always absent in play.
+        Entropy and L1 act in training alone, so they are always absent in play. A module
+        that draws noise of its own is refused, since that noise would stay on.
         """
         if unknown := [name for name in regularisers if name not in REGULARISERS]:
             raise WeberfitError(f"Knock out {', '.join(REGULARISERS)}, not {unknown[0]!r}.")
         named = set(regularisers or REGULARISERS) - {"entropy", "l1"}
+        if "noise" in named and self.network is not None:
+            from weberfit.rnn.torch.own_noise import has_own_noise
+
+            if any(has_own_noise(self.module(agent), self.settings) for agent in self.agents):
+                raise OwnNoise(
+                    f"{_class_name(self.network)} draws noise of its own, which a knock-out cannot "
+                    "switch off. Take all noise from the `noise` that step is given."
+                )
         return self.perturbed(**dict.fromkeys(named, 0.0))
 
     def perturbed(self, **changes: Any) -> "Population":
@@ -108,19 +121,22 @@ class Population:
         trials: int | None = None,
         *,
         yoke: Any = None,
+        greedy: bool = False,
         seed: int = 0,
         jobs: int | None = None,
     ) -> Trials:
-        """Play bandits with sampled actions, and return the ordinary trial table.
+        """Play bandits, and return the ordinary trial table.
 
         Args:
             task: A bandit's name. Each agent gets its own `games` (5), of the task's usual
                 length unless `trials` is given.
-            yoke: Instead of a task, people's trials with both arms' rewards. The agents replay
-                their partial-feedback blocks, forced and missed trials included. Agents and
-                people are paired in order, and the shorter list starts over.
+            yoke: Instead of a task, people's trials. The agents replay them, forced and missed
+                trials included, and unrecorded rewards are drawn. Networks that see only the
+                chosen reward take the partial-feedback blocks. Agents and people are paired in
+                order, and the shorter list starts over.
+            greedy: Take the likeliest arm, instead of drawing one.
         """
-        return play_bandits(self, task, games, trials, yoke, seed, jobs, activity=False).trials
+        return play_bandits(self, task, games, trials, yoke, seed, jobs, False, greedy).trials
 
     def record(
         self,
@@ -129,11 +145,12 @@ class Population:
         trials: int | None = None,
         *,
         yoke: Any = None,
+        greedy: bool = False,
         seed: int = 0,
         jobs: int | None = None,
     ) -> Recording[Trials]:
         """As `play`, with the hidden activity before and after the noise."""
-        return play_bandits(self, task, games, trials, yoke, seed, jobs, activity=True)
+        return play_bandits(self, task, games, trials, yoke, seed, jobs, True, greedy)
 
     def forecast(
         self,

@@ -6,24 +6,19 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
 
-from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Trials
 from weberfit.rnn.draws import draw, draw_settings, empty_draws
 from weberfit.rnn.fused import engine as fused
 from weberfit.rnn.games import Games, Responses, bandit_games
-from weberfit.rnn.settings import Perturbation, Settings
+from weberfit.rnn.settings import WEATHER, Perturbation, Settings
 from weberfit.rnn.weights import Weights, weights_at
+from weberfit.rnn.yoking import Pairing
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs.threads import run_jobs
 from weberfit.runtime.seeds import stream_key
 
 _STEPS_AT_ONCE = 20_000
-_ROLES = (
-    *("participant", "block", "trial", "choice"),
-    *("reward", "reward_0", "reward_1", "feedback", "forced"),
-)
 
 
 class Players(Protocol):
@@ -54,7 +49,11 @@ class Session(NamedTuple):
 
 
 def run_sessions(
-    networks: Players, sessions: Sequence[Session], activity: bool, jobs: int | None
+    networks: Players,
+    sessions: Sequence[Session],
+    activity: bool,
+    jobs: int | None,
+    greedy: bool = False,
 ) -> Responses:
     """Play the sessions, and string all their games together in one flat record."""
     sizes = np.array([session.games.size for session in sessions])
@@ -69,7 +68,7 @@ def run_sessions(
     def run(index: int) -> None:
         session = sessions[index]
         starts = [choice_starts[index]] * 2 + [step_starts[index]] * 2
-        for responses in _batches(networks, session, activity):
+        for responses in _batches(networks, session, activity, greedy):
             if not np.isfinite(responses.log_odds).all():
                 raise WeberfitError(
                     f"The activity of {networks.names[session.place]} grew without bound. "
@@ -84,7 +83,9 @@ def run_sessions(
     return joined
 
 
-def _batches(networks: Players, session: Session, activity: bool) -> Iterator[Responses]:
+def _batches(
+    networks: Players, session: Session, activity: bool, greedy: bool
+) -> Iterator[Responses]:
     settings, perturbation = networks.settings, networks.perturbation
     context: AbstractContextManager[None] = nullcontext()
     if networks.network is None:
@@ -106,32 +107,8 @@ def _batches(networks: Players, session: Session, activity: bool) -> Iterator[Re
             games = session.games.part(start, start + at_once)
             draws = empty_draws(settings.units, *games.size)
             draw(draws, draw_settings(settings, perturbation), session.key, batch)
+            draws.thresholds[:] *= not greedy
             yield play(games, draws, activity)
-
-
-class Pairing(NamedTuple):
-    """The networks' table before they choose, their sessions, and the row of each step."""
-
-    table: pd.DataFrame
-    sessions: list[Session]
-    rows: np.ndarray
-
-
-def in_partial_blocks(trials: Trials) -> np.ndarray:
-    """Whether each row is in a block where people, like networks, saw the chosen reward alone."""
-    blocks = trials.arrays.first.cumsum()
-    return ~np.isin(blocks, blocks[(trials.table["feedback"] == "complete").to_numpy(bool)])
-
-
-def partial_blocks(trials: Trials) -> Trials:
-    """The blocks with partial feedback, of which there must be some."""
-    kept = in_partial_blocks(check_two_armed(trials))
-    if not kept.any():
-        raise WeberfitError(
-            "These data have no partial-feedback block. Networks see only the chosen reward, "
-            "so they cannot be set beside people who saw both. Give data with partial feedback."
-        )
-    return trials if kept.all() else trials.take(kept)
 
 
 def check_two_armed(trials: Trials) -> Trials:
@@ -146,32 +123,39 @@ def check_two_armed(trials: Trials) -> Trials:
     else:
         return trials
     raise WeberfitError(
-        "Networks and their analyses take only two arms, with both on offer and feedback on every "
+        "This analysis takes only two arms, with both on offer and feedback on every "
         f"trial, and these data have {fault}. Give other data; weberfit fit does take these."
     )
 
 
-def yokable_trials(data: Any) -> Trials:
-    """People's partial-feedback blocks, if a network can replay them."""
-    people = partial_blocks(read_trials(data))
-    if people.schedule() is None:
+def check_playable(networks: Players, arms: int) -> None:
+    """Refuse networks that cannot play a bandit with so many arms."""
+    if networks.settings.task == WEATHER:
         raise WeberfitError(
-            "Yoking needs both arms' rewards on every trial (columns reward_0 and reward_1), "
-            "since a network may choose the arm that the person did not. Add them, or let the "
-            "networks play a task instead."
+            "These networks were trained on the weather task, and cannot play bandits. "
+            "Give them the weather task (`forecast` in Python), or train others on a bandit."
         )
-    return people
 
 
-def pair_up(networks: Players, people: Trials, seed: int) -> Pairing:
-    """Pair agents and people in order until all of both have a partner."""
-    arrays, schedule, groups = people.arrays, people.schedule(), people.groups()
+def sees_all_rewards(networks: Players) -> bool:
+    """Whether they have inputs for the rewards that complete feedback shows."""
+    return False
+
+
+def unseen_in(networks: Players, people: Trials) -> str:
+    """What these games show that the networks have no input for, in words; empty if nothing."""
+    return ""
+
+
+def yoked_sessions(
+    networks: Players, pairing: Pairing, seed: int
+) -> tuple[list[Session], np.ndarray]:
+    """The pairs' games, and for each of their steps its row in the agents' table."""
+    arrays, schedule = pairing.people.arrays, pairing.people.schedule()
     assert schedule is not None
     forced = np.where(arrays.forced, arrays.choice, -1)
-    blocks, names = arrays.first.cumsum(), networks.names
-    sessions, rows, sources, pairs, start = [], [], [], [], 0
-    for pair in range(max(len(networks), len(groups))):
-        place, (person, _, own) = pair % len(networks), groups[pair % len(groups)]
+    blocks, sessions, rows = arrays.first.cumsum(), [], []
+    for place, person, own, start in pairing.pairs:
         # A missed trial teaches nothing, so the network takes no step on it.
         answered = own[arrays.choice[own] >= 0]
         _, block, lengths = np.unique(blocks[answered], return_inverse=True, return_counts=True)
@@ -180,24 +164,4 @@ def pair_up(networks: Players, people: Trials, seed: int) -> Pairing:
             key = stream_key(seed, "yoke", networks.agents[place], person, length)
             sessions.append(Session(place, bandit_games(schedule[steps], forced[steps]), key))
             rows.append(steps.ravel() - own[0] + start)
-        sources.append(own)
-        pairs.append((f"{names[place]}-{person}", names[place], person))
-        start += len(own)
-
-    table = people.table[_block_columns(people)].iloc[np.concatenate(sources)]
-    table = table.reset_index(drop=True)
-    labels = pd.DataFrame(pairs, columns=["participant", "agent", "yoked_to"], dtype=str)
-    labels = labels.iloc[np.arange(len(pairs)).repeat([len(own) for own in sources])]
-    table[labels.columns] = labels.reset_index(drop=True)
-    return Pairing(table, sessions, np.concatenate(rows))
-
-
-def _block_columns(people: Trials) -> list[str]:
-    """The roles, and the columns that describe a block; a reaction time is the person's alone."""
-    within = ~people.arrays.first[1:]
-    return [
-        name
-        for name, column in people.table.drop(columns="correct", errors="ignore").items()
-        if name in (*_ROLES, people.scale.column)
-        or not np.diff(pd.factorize(column)[0])[within].any()
-    ]
+    return sessions, np.concatenate(rows)

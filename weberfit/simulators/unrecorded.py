@@ -15,6 +15,12 @@ import numpy as np
 import scipy  # whose solvers then load on first use; most studies never need them
 
 from weberfit.datasets.trials import Trials
+from weberfit.runtime.seeds import generator
+
+DRAWN_REWARDS = (
+    "The data do not record what unchosen arms would have paid. Simulated players met each "
+    "person's recorded rewards, with the missing ones drawn from a drifting process fitted to them."
+)
 
 _ROWS_TO_FIT = 4000
 _MOST_LINKED = 8  # more arms drift independently, since the work grows with the cube of this
@@ -38,6 +44,13 @@ def recorded_rewards(trials: Trials) -> np.ndarray:
     paid = np.flatnonzero(~np.isnan(arrays.reward))
     known[paid, arrays.choice[paid]] = table["reward"].to_numpy()[paid]
     return known
+
+
+def replayable(trials: Trials, seed: int) -> tuple[Trials, tuple[str, ...]]:
+    """The trials with all the rewards that another player needs, and a note if any were drawn."""
+    if trials.schedule() is not None:
+        return trials, ()
+    return with_all_rewards(trials, generator(seed, "unrecorded rewards")), (DRAWN_REWARDS,)
 
 
 def with_all_rewards(trials: Trials, rng: np.random.Generator) -> Trials:

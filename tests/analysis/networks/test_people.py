@@ -1,28 +1,163 @@
+"""Any agents beside simulated people. None of this needs torch."""
+
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import weberfit as wf
-from tests.reproduce.made_up import fitted, unanimous
-from weberfit.analysis.networks import people
+from weberfit.analysis.networks import people as analysis
+from weberfit.fitting.earnings import earnings
+from weberfit.report.agents import printed, sections
+from weberfit.report.page import Lead
+from weberfit.report.population import findings
+
+SOURCE = """
+import numpy as np
+
+def learner(rate, noise=0):
+    def agent(turn):
+        values = np.full(turn.arms, np.mean(turn.reward_range))
+        for outcome in turn.history[-8:]:
+            for arm, reward in outcome.shown.items():
+                values[arm] += rate * (reward - values[arm])
+        return np.argmax(values + turn.rng.normal(0, 3 + noise, turn.arms))
+    return agent
+
+steady = learner(0.5)
+"""
+exec(SOURCE, FILE := {})
+learner = FILE["learner"]
 
 
-def test_a_groups_summary_has_webers_leads_and_the_quartiles_in_order():
-    members = fitted(30, 12, zeta=0.2, floor=0.1, count=21).assign(
-        zeta_mean=np.linspace(0, 0.4, 21), zeta_sd=0.05, alpha_mean=0.5, n_trials=144
+def coin(turn):
+    return turn.rng.integers(2)
+
+
+@pytest.fixture(scope="module")
+def people():
+    return wf.simulate("exact", participants=6, blocks=4, trials=30).trials
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("agents")
+
+
+@pytest.fixture(scope="module")
+def found(people, out):
+    agents = {
+        "kind": [learner(rate, 5) for rate in (0.3, 0.5, 0.7)],
+        "kind, knocked out": [learner(rate) for rate in (0.3, 0.5, 0.7)],
+        "<one>": learner(0.5),
+        "coins": [coin, coin],
+        "broken": lambda turn: 1 / 0,
+    }
+    return wf.compare_agents(agents, people, out, quick=True)
+
+
+def test_earnings_and_their_interval_count_each_agent_once(found):
+    table = found.fits["yoked", "kind"].trials.table
+    excess = (table.reward - (table.reward_0 + table.reward_1) / 2).groupby(table.agent).mean()
+    row = found.table.set_index("group").loc["kind"]
+    assert (row.n, row.n_trials) == (3, 120)
+    assert [row.excess_lo, row.excess_hi] == pytest.approx(
+        stats.ttest_1samp(excess, 0).confidence_interval()
     )
-    row = people.group_tables({("task", "all"): members})["summary"].iloc[0]
-    known = {"weber_minus_exact": 30, "weber_minus_white": 12, "frequency_weber": unanimous(21)}
-    known |= {"zeta_q1": 0.1, "zeta": 0.2, "zeta_q3": 0.3, "floor": 0.1, "protected_exceedance": 1}
-    assert row[list(known)].to_dict() == pytest.approx(known, abs=1e-3)
-    assert row["winner"] == "weber"
+    assert row.reward == pytest.approx(table.reward.mean())
 
 
-def test_the_best_performers_are_those_who_earned_most(monkeypatch):
-    monkeypatch.setattr(people, "BEST", 2)
-    table = pd.DataFrame(
-        {"participant": name, "choice": trial % 2, "reward": int(trial < wins)}
-        for name, wins in {"a": 5, "b": 9, "c": 1, "d": 7}.items()
-        for trial in range(10)
-    )
-    assert people.best_performers(wf.read_trials(table), []) == ["b", "d"]
+def test_the_knock_out_is_paired_by_agent(found):
+    zeta = found.participants.pivot(index="participant", columns="group", values="zeta_mean")
+    test = stats.ttest_rel(zeta["kind, knocked out"].dropna(), zeta["kind"].dropna())
+    row = found.table.set_index("group").loc["kind"]
+    assert test.df == 2
+    assert [row.knock_out_lo, row.knock_out_hi] == pytest.approx(test.confidence_interval())
+
+
+def test_the_verdict_and_the_population_count_agents(found):
+    assert found.fits["yoked", "kind"].verdict.table.n.tolist() == [3]
+    assert found.contrast.individuals().groupby("group").size().to_dict() == {
+        "humans": 6,
+        "kind": 3,
+        "coins": 2,
+    }
+
+
+def test_only_a_kind_that_beats_chance_has_its_contrast_told(found):
+    assert found.table.query("at_chance").group.tolist() == ["coins"]
+    assert found.table.query("at_chance").verdict.tolist() == ["chance"]
+    parts = sections(found)
+    assert parts[0].blocks[0].text.startswith("No better than chance: coins")
+    (lead,) = (block.text for part in parts for block in part.blocks if type(block) is Lead)
+    assert "'kind' (3 agents)" in lead
+    assert "'<one>' (1 agent) has a zeta" in printed(parts)
+    leads = [block.text for block in findings(found.contrast) if type(block) is Lead]
+    assert [text.split()[0] for text in leads] == ["group[kind]"]
+
+
+def test_people_at_chance_get_no_contrast(found):
+    table = found.table.assign(at_chance=found.table.group == "humans")
+    assert "minus the people's" not in printed(sections(replace(found, table=table)))
+
+
+def test_a_broken_agent_costs_only_itself(found):
+    assert "broken" not in {*found.table.group}
+    assert any("ZeroDivisionError" in note for note in found.notes)
+
+
+def test_names_stay_text_in_the_report(found, out):
+    page = (out / "report.html").read_text("utf-8")
+    assert "<one>" not in page and "&lt;one&gt;" in page
+
+
+def test_played_trials_give_the_figures_of_their_agents(found, people, out, monkeypatch):
+    monkeypatch.setattr(analysis._Analysis, "contrast", lambda *_: None)
+    table = pd.read_csv(out / "played.csv").query("agent_group == 'kind'")
+    strangers = wf.simulate("exact", participants=2, blocks=1, trials=30, seed=5).trials
+    agents = {"kind": table, "unlabelled": table.drop(columns="yoked_to"), "other": strangers}
+    again = wf.analysis.compare_networks(agents, people, keep=out)
+    columns = ["n", "reward", "excess_lo", "zeta", "floor"]
+    truth = found.table.set_index("group").loc["kind", columns].tolist()
+    for name in "kind", "unlabelled":
+        assert again.table.set_index("group").loc[name, columns].tolist() == pytest.approx(truth)
+    assert [note.split()[1] for note in again.notes if "not known to have" in note] == ["'other'"]
+
+
+def test_following_rewards_without_earning_is_chance():
+    """Win-stay, lose-shift where rewards are independent."""
+    table = wf.simulate(participants=3, blocks=4, trials=100).trials.table.copy()
+    rewards = np.random.default_rng(0).integers(2, size=(len(table), 2))
+    choices = [0]
+    for paid in rewards[:-1]:
+        choices.append(choices[-1] if paid[choices[-1]] else 1 - choices[-1])
+    table[["reward_0", "reward_1"]] = rewards
+    table = table.assign(choice=choices, reward=rewards[np.arange(len(table)), choices])
+    trials = wf.read_trials(table.drop(columns="correct", errors="ignore"))
+    assert not trials.behaviour().at_chance.any()
+    assert earnings(trials).at_chance
+
+
+def test_the_command_plays_more_arms_without_recorded_rewards(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = wf.simulate("exact", participants=2, trials=20, arms=3).trials.table
+    table.drop(columns=["reward_0", "reward_1", "reward_2"]).to_csv("people.csv", index=False)
+    (tmp_path / "mine.py").write_text(SOURCE)
+    command = ["agents", "people.csv", "--arms", "3", "--out", "out", "--agent"]
+    for agent, message in {
+        "a=mine.py:absent": "defines no 'absent'",
+        "a=mine.py:np": "a module is no agent",
+        "humans=mine.py:steady": "is the people's",
+        "a=absent.csv": "absent.csv",
+    }.items():
+        status, text = cli(*command, agent)
+        assert status == 1 and message in text
+    assert not (tmp_path / "out").exists()
+    assert cli(*command, "a=mine.py:steady")[0] == 0
+    assert "do not record what unchosen arms" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert {*pd.read_csv("out/played.csv").choice} == {0, 1, 2}
+    status, text = cli(*command, "a=mine.py:steady")
+    assert status == 0 and "4 of 4 games found done" in text, text
+    assert cli(*command, "a=mine.py:steady", "--greedy")[0] == 1

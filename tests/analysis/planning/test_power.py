@@ -8,7 +8,7 @@ from weberfit.analysis.planning.effects import GROUPS, Effect
 from weberfit.analysis.planning.pilot import Pilot
 from weberfit.analysis.planning.plans import Plan
 from weberfit.datasets.notes import is_warning
-from weberfit.fitting.replay import DRAWN_REWARDS
+from weberfit.simulators.unrecorded import DRAWN_REWARDS
 
 ONE_RATE = {"parameter": "alpha", "model": "exact+tau=0.15", "blocks": 1, "trials": 40}
 PRECISE = {"parameter": "alpha", "model": "exact+tau=0.02", "blocks": 30, "players": 40}

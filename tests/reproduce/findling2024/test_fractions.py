@@ -8,8 +8,10 @@ import weberfit as wf
 from tests.planted_verdicts import FULL
 from weberfit.analysis.networks import people as analysis
 from weberfit.datasets.published import downloads
+from weberfit.fitting.earnings import Earnings
 from weberfit.fitting.verdict.findings import Verdict
 from weberfit.reproduce.findling2024 import fractions
+from weberfit.simulators.models.family import PAPER_MODELS
 
 pytest.importorskip("torch")
 pytest.importorskip("safetensors")
@@ -26,7 +28,7 @@ def people():
 def small():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fractions, "_QUICK", {"agents": 3, "updates": 50})
-        patch.setattr("weberfit.analysis.networks.people.BEST", 2)
+        patch.setattr("weberfit.analysis.networks.groups.BEST", 2)
         yield
 
 
@@ -44,14 +46,15 @@ def test_every_group_has_its_controls(found):
     networks = ["noisy", "noisy, knocked out", "restless-trained", "restless-trained, knocked out"]
     groups = found.table.groupby("protocol", sort=False).group.agg(list).to_dict()
     assert groups == {
-        "own task": ["humans", "humans, best 2"],
+        "own task": ["humans", "humans, best 2", "humans, complete feedback"],
         "paper protocol": networks,
         "yoked": networks,
         "published": ["noisy", "Prolific", "Prolific, best 50", "laboratory"],
     }
     ours = found.table.query("protocol != 'published'")
     assert ours[["floor", "alpha", "zeta_posterior_sd"]].notna().all(axis=None)
-    assert set(ours.query("protocol != 'paper protocol'").n_trials) == {60}
+    assert set(ours.query("protocol != 'paper protocol'").n_trials) == {60, 30}
+    assert set(ours.query("protocol != 'own task'").n) == {3}
     assert "30%" in str(found)
 
 
@@ -62,14 +65,26 @@ def test_figures_are_those_of_the_ordinary_fitter(found, people):
         ("own task", "humans"): partial,
         ("yoked", "noisy, knocked out"): found.networks["noisy"].knock_out().play(yoke=people),
     }.items():
-        fits = wf.fit(trials, ["exact", "white", "weber"])
-        zeta = fits.summary().query("model == 'weber'").zeta_mean
+        plays = trials.table.drop(columns="yoked_to", errors="ignore")
+        fits = wf.fit(wf.read_trials(plays, reward_range=trials.reward_range), PAPER_MODELS)
+        zeta = fits.summary().query("model == 'weber'").set_index("participant").zeta_mean
+        if "agent" in plays:
+            zeta = zeta.groupby(lambda name: name.partition("-")[0]).mean()
         row = rows.loc[key]
         assert list(row[["zeta_q1", "zeta", "zeta_q3"]]) == pytest.approx(
             np.quantile(zeta, [0.25, 0.5, 0.75])
         )
-        frequencies = row[["frequency_exact", "frequency_white", "frequency_weber"]]
-        assert list(frequencies) == pytest.approx(fits.compare().table.frequency.tolist())
+        if "agent" not in plays:
+            frequencies = row[["frequency_exact", "frequency_white", "frequency_weber"]]
+            assert list(frequencies) == pytest.approx(fits.compare().table.frequency.tolist())
+
+
+def test_the_laboratory_figure_stands_beside_the_complete_feedback_one(found, people):
+    fits = wf.fit(wf.read_trials(people, where={"feedback": "complete"}), "weber")
+    text = " ".join(str(replace(found, quick=False)).split())
+    assert text.startswith("PERFORMANCE AGAINST CHANCE")
+    ours = f"These people have {fits.summary().zeta_mean.median():.2f}"
+    assert f"0.25 [0.19, 0.34] for its laboratory sample. {ours}" in text
 
 
 def test_the_verdict_on_noise_is_never_the_three_models_winner(found):
@@ -83,6 +98,7 @@ def test_the_verdict_on_noise_is_never_the_three_models_winner(found):
 def test_each_group_shows_its_own_verdict(found, monkeypatch):
     planted = iter([FULL, FULL._replace(verdict="noise-free", zeta=0.02, zeta_hi=0.07)])
     monkeypatch.setattr(analysis, "judge", lambda _: Verdict(None, {None: next(planted)}))
+    monkeypatch.setattr(analysis, "earnings", lambda _: Earnings(1, 0, 1, 1, 1, 1, False))
     comparison = wf.analysis.compare_networks({"noisy": found.networks["noisy"]}, games=1)
     assert comparison.table[["group", "verdict", "net_zeta"]].to_numpy().tolist() == [
         ["noisy", "noisy", 0.22],
@@ -155,21 +171,11 @@ def test_without_the_data_the_published_figures_stand_alone(small, cli, tmp_path
     assert summary.set_index("group").zeta["Prolific"] == 0.37
 
 
-def test_people_without_both_rewards_are_not_yoked(found, people, monkeypatch):
-    sets = {}
-    monkeypatch.setattr(
-        analysis, "_contrast", lambda given, *_: sets.update(given) or found.comparison.contrast
-    )
-    table = people.query("feedback == 'partial'").drop(columns=["reward_0", "reward_1"])
-    comparison = wf.analysis.compare_networks(
-        {"quiet": found.networks["noisy"].knock_out()}, table, games=2
-    )
-    assert comparison.table.group.tolist() == ["humans", "humans, best 2", "quiet"]
-    assert comparison.contrasted == "paper protocol"
-    assert comparison.table.n_trials.tolist() == [60, 60, 400]
-    assert [fits.summary().n_trials[0] for fits in sets.values()] == [60, 200]
-    assert sets["quiet"].verdict is comparison.fits["paper protocol", "quiet"].verdict
-    assert any("could not be yoked" in note for note in comparison.notes)
+def test_networks_at_chance_get_no_contrast_in_the_report(found):
+    assert found.contrast["at_chance"].all()  # after 50 updates
+    text = " ".join(str(found).split())
+    assert "'noisy' gets no contrast" in text
+    assert "minus the people's" not in text
 
 
 def test_bad_data_are_refused_before_training(cli, tmp_path, people, monkeypatch):

@@ -1,245 +1,279 @@
-"""Networks beside people: one fitter for both, with the controls that a Weber fraction needs."""
+"""Agents beside people: one fitter for both, with the controls that a Weber fraction needs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from weberfit.analysis.checks.floor import Floor, noise_free_floor
+from weberfit.analysis.checks.floor import noise_free_floor
+from weberfit.analysis.estimates import difference, paired_difference
+from weberfit.analysis.networks.entrants import (
+    HUMANS,
+    KNOCKED_OUT,
+    OWN_TASK,
+    PAPERS,
+    YOKED,
+    Games,
+    comparable_trials,
+    entrants_of,
+)
+from weberfit.analysis.networks.groups import best_performers, group_tables, per_agent, weber_fits
+from weberfit.datasets.agents import agents_of, by_agent
 from weberfit.datasets.notes import Note, level_of
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Trials
-from weberfit.fitting.comparison.models import Comparison, compare_models
+from weberfit.fitting.comparison.support import CHANCE
+from weberfit.fitting.earnings import Earnings, earnings
+from weberfit.fitting.fit_sets import FitSettings
 from weberfit.fitting.fits import Fits
+from weberfit.fitting.priors import Priors
+from weberfit.fitting.setups import set_up
 from weberfit.fitting.status import Outcome
-from weberfit.fitting.study import fit
+from weberfit.fitting.study import fit_setups
+from weberfit.fitting.verdict.findings import Finding, Verdict
 from weberfit.fitting.verdict.judging import judge
 from weberfit.fitting.verdict.sample import Work
-from weberfit.rnn.population import Population
-from weberfit.rnn.sessions import partial_blocks
-from weberfit.runtime.errors import WeberfitError
+from weberfit.rnn.yoking import in_partial_blocks
+from weberfit.runtime.errors import InterruptedRun, WeberfitError, check_count
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.runner import Runner
 from weberfit.simulators.models.family import PAPER_MODELS
+from weberfit.simulators.unrecorded import replayable
 
 if TYPE_CHECKING:
     from weberfit.fitting.population.results import Population as PopulationFit
 
-OWN_TASK, PAPERS, YOKED = "own task", "paper protocol", "yoked"
-HUMANS = "humans"
-PAPERS_TASK = "drifting-binary"
-BEST = 50
+COMPLETE = f"{HUMANS}, complete feedback"
 
 _NET_ZETA = {name: f"net_{name}" for name in ("zeta", "zeta_lo", "zeta_hi")}
+_KNOCK_OUT = ("zeta_knocked_out", "knock_out", "knock_out_lo", "knock_out_hi")
+_TERMS = ("mean", "sd", "lo", "hi", "r_hat", "ess")
+# These place an agent well within its kind, and filtering costs the square of the trials.
+_TRIALS_IN_CONTRAST = 1000
 
-Members = Mapping[tuple[str, str], pd.DataFrame]
+Key = tuple[str, str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkComparison:
-    """People and networks under the paper's three models, with each group's verdict on noise.
+    """People and agents: their earnings, their verdicts on noise and the paper's three models.
 
     Attributes:
-        table: A row for each protocol and group, as `summary.csv`. `verdict` says whether the
-            group is noisy, and `winner` only which of the three models fits it best.
-        participants: A row for each member of those groups, as `participants.csv`.
-        fits: The fits behind them with their verdicts, by protocol and group.
-        contrast: The population fit of people and networks, or None without people.
-        contrasted: The protocol of the networks in it: yoked, where the data allow that.
+        table: A row for each protocol and group, as `summary.csv`. `at_chance` says whether the
+            group fails to beat a guesser, `verdict` whether it is noisy, and `winner` only which
+            of the three models fits it best. `n` counts people or agents.
+        participants: A row for each of those, as `participants.csv`.
+        fits: The fits behind them with their trials and verdicts, by protocol and group. An agent
+            has a fit for each person whose games it played.
+        contrast: The population fit of people and of the groups of two agents or more, if any.
+        contrasted: The protocol in which agents play for it.
         notes: What a reader should know about how it was made.
     """
 
     table: pd.DataFrame
     participants: pd.DataFrame
-    fits: dict[tuple[str, str], Fits]
+    fits: dict[Key, Fits]
     contrast: "PopulationFit | None"
     contrasted: str
     notes: tuple[str, ...]
 
+    @property
+    def contrasts(self) -> pd.DataFrame:
+        """Each group's population mean of zeta minus the people's, as `contrast.csv`.
+
+        A row is `at_chance` if either side is, and then says nothing about learning.
+        """
+        found, rows = self.contrast, []
+        protocols = {name: protocol for protocol, name in self.fits if protocol != PAPERS}
+        for fitted in filter(None, [found, found and found.with_repeat]):
+            terms = fitted.summary().query("parameter == 'zeta'").set_index("term")
+            for name in [*fitted.details["earnings"]][1:]:
+                fails = bool({HUMANS, name} & {*fitted.at_chance})
+                figures = terms.loc[f"group[{name}]", [*_TERMS]]
+                rows.append((fitted.model, protocols[name], name, fails, *figures))
+        table = pd.DataFrame(rows, columns=["model", "protocol", "group", "at_chance", *_TERMS])
+        return table.astype({"at_chance": bool})
+
     def __repr__(self) -> str:
-        shown = ["protocol", "group", "n", "verdict", "net_zeta", "zeta", "floor", "alpha"]
-        return self.table[shown].to_string(index=False, na_rep="", float_format="{:.2f}".format)
+        shown = ["protocol", "group", "n", "reward", "chance", "verdict", "net_zeta", "zeta"]
+        table = self.table[[*shown, "floor", "zeta_knocked_out"]]
+        return table.to_string(index=False, na_rep="", float_format="{:.2f}".format)
 
 
 def compare_networks(
-    networks: Mapping[str, Population],
+    networks: Mapping[str, Any],
     humans: Any = None,
     *,
     games: int = 5,
+    greedy: bool = False,
     quick: bool = False,
     seed: int = 0,
     jobs: int | None = None,
     keep: PathLike | None = None,
 ) -> NetworkComparison:
-    """Let networks play, fit them and people alike, and set their Weber fractions side by side.
+    """Let agents play people's games, fit both alike, and return their figures side by side.
 
-    Each set of networks plays the paper's protocol, binary drifting bandits of 200 trials, and also
-    the people's own schedules if both arms' rewards were recorded. It plays once as it is, and
-    once with its noise knocked out. Every group gets the verdict that `fit` would give it.
+    Rewards that the study did not record are drawn as `recover` draws them. Networks play once as
+    they are and once with their noise knocked out. The agent is the unit of every verdict and
+    interval, however many people's games it played.
 
     Args:
-        networks: Trained networks by name.
-        humans: Anything that `read_trials` takes. Only partial-feedback blocks are used.
-        games: Games for each agent in the paper's protocol.
+        networks: Agents by name. Each is trained networks, a torch module, a function of a
+            `Turn`, a list of modules or of functions, or trials that were played already. A group
+            called `"NAME, knocked out"` is the knock-out of `NAME`.
+        humans: Anything that `read_trials` takes. If a network sees only the chosen reward,
+            everyone is compared on the partial-feedback blocks.
+        games: How many binary drifting bandits of 200 trials, the paper's protocol, each network
+            with two arms plays besides. It may be 0.
+        greedy: Let agents take their likeliest arm, instead of drawing one.
         quick: Make the population contrast a rough one, without `repeat`.
-        keep: A folder that keeps finished fits, so that a second run need not repeat them.
+        keep: A folder that keeps functions' games and finished fits, so that a run can resume.
     """
-    if not networks or any(name == HUMANS or not isinstance(name, str) for name in networks):
-        raise WeberfitError(f"Give networks by name, as {{'noisy': ...}}; {HUMANS!r} is taken.")
-    notes: list[str] = []
-    people = None if humans is None else comparable_trials(read_trials(humans), notes)
-    yoke = people if people is not None and people.schedule() is not None else None
-    if people is not None and yoke is None:
-        notes.append(
-            Note.warning(
-                "the people's data lack the unchosen arm's rewards, so networks could not be "
-                "yoked to them. A Weber fraction depends on the task, and the two played "
-                "different ones."
-            )
-        )
-    if yoke is not None and len(yoke.participants) > min(map(len, networks.values())):
-        notes.append("People outnumber the agents, so a yoked agent counts once for each person.")
-    played = {} if people is None else {(OWN_TASK, HUMANS): people}
-    played |= dict(_play(networks, yoke, games, seed, jobs))
+    check_count("games", games, least=0 if humans is not None else 1)
+    analysis = _Analysis(FitSettings(seed=seed), Runner.of(jobs, keep=keep), notes := [])
+    everyone = None if humans is None else read_trials(humans)
+    entrants = entrants_of(networks, everyone, notes)
+    people = everyone and comparable_trials(everyone, entrants, notes)
+    yoke, drawn = replayable(people, seed) if people else (None, ())
+    notes += [*drawn, *["The agents played greedily."] * bool(greedy)]
+    played = Games(yoke, games, bool(greedy), seed, jobs, keep).played(entrants, notes)
+    if not played:
+        raise WeberfitError(" ".join(["No agent has choices to compare.", *notes]))
 
-    fits, members, runner = {}, {}, Runner.of(jobs, keep=keep)
-    for key, trials in played.items():
-        fits[key] = _with_verdict(
-            fit(trials, PAPER_MODELS, seed=seed, jobs=jobs, keep=keep), runner
-        )
-        floor = noise_free_floor(fits[key], "weber", players="weber", seed=seed, jobs=runner)
-        notes += floor.notes
-        members[key] = weber_fits(fits[key], floor)
-        if key[1] == HUMANS and len(best := best_performers(trials, notes)):
-            members[OWN_TASK, f"{HUMANS}, best {len(best)}"] = members[key].loc[best]
+    groups = {}
+    if everyone and people:
+        groups[OWN_TASK, HUMANS] = whole = analysis.group(people, yoke, of_agents=False)
+        if len(best := best_performers(people, notes)):
+            groups[OWN_TASK, f"{HUMANS}, best {len(best)}"] = _Group(whole.members.loc[best])
+        if len(people) < len(everyone):
+            others = everyone.take(~in_partial_blocks(everyone))
+            groups[OWN_TASK, COMPLETE] = analysis.group(others, of_agents=False)
+    groups |= {key: analysis.group(trials) for key, trials in played.items()}
 
-    contrasted, contrast = PAPERS if yoke is None else YOKED, None
-    if people is not None:
-        sets = {HUMANS: fits[OWN_TASK, HUMANS]} | {n: fits[contrasted, n] for n in networks}
-        if contrasted == PAPERS and games > 1:
-            # A group's mean needs no more, and filtering costs the square of the trials.
-            sets |= {n: _first_games(fits[PAPERS, n], jobs) for n in networks}
-            notes.append("The population contrast uses each agent's first game of 200 trials.")
-        contrast = _contrast(sets, quick, seed, jobs)
-        for fitted in filter(None, [contrast, contrast.with_repeat]):
-            whose = f"(Population contrast, {fitted.model}.)"
-            notes += [Note(f"{note} {whose}", level_of(note)) for note in fitted.notes]
-    table, participants = group_tables(members).values()
-    table = table.join(_verdicts(fits), on=["protocol", "group"])
+    contrast = analysis.contrast(groups, quick) if people else None
+    table, participants = group_tables({key: own.members for key, own in groups.items()}).values()
+    figures = pd.DataFrame([_figures(key, groups) for key in groups])
+    table = pd.concat([table.iloc[:, :4], figures, table.iloc[:, 4:]], axis=1)
+    fits = {key: own.fits for key, own in groups.items() if own.fits}
     if short := sum(one.outcome != Outcome.OK for study in fits.values() for one in study.each):
         notes.append(
             Note.warning(f"{short} fits did not reach their precision; see the column all_ok.")
         )
+    contrasted = YOKED if people else PAPERS
     return NetworkComparison(
         table, participants, fits, contrast, contrasted, tuple(dict.fromkeys(notes))
     )
 
 
-def comparable_trials(trials: Trials, notes: list[str]) -> Trials:
-    """People's partial-feedback blocks, with a note if that leaves some out."""
-    people = partial_blocks(trials)
-    if len(people) < len(trials):
-        notes.append(
-            "Networks see only the chosen reward, so only the people's partial-feedback blocks "
-            f"are used: {len(people):,} of {len(trials):,} trials."
+class _Group(NamedTuple):
+    """A part of another group has only its `members`."""
+
+    members: pd.DataFrame
+    fits: Fits | None = None
+    earned: Earnings | None = None
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    """The steps that people and agents go through alike."""
+
+    settings: FitSettings
+    runner: Runner
+    notes: list[str]
+
+    def group(self, trials: Trials, filled: Trials | None = None, of_agents: bool = True) -> _Group:
+        """Each play is fitted by itself, so that the prior pulls on it as much as on the person."""
+        seed = self.settings.seed
+        units = by_agent(trials) if of_agents else trials
+        earned = earnings(filled or replayable(units, seed)[0])
+        fits = self._fit(trials, *PAPER_MODELS)
+        if earned.at_chance:
+            verdict = Verdict(None, {None: Finding(CHANCE, len(units.participants))})
+        else:
+            # A single agent stands for no kind, and its own plays are the repeats of its verdict.
+            judged = units if len(units.participants) > 1 else trials
+            verdict = judge(Work(judged, seed, self.runner, "Learning"))
+            earned = earned._replace(at_chance=verdict.findings[None].verdict == CHANCE)
+        fits = replace(fits, verdict=verdict.among(fits.each))
+        floor = noise_free_floor(fits, "weber", players="weber", seed=seed, jobs=self.runner)
+        self.notes.extend(floor.notes)
+        plays = weber_fits(fits, floor)
+        members = per_agent(plays, agents_of(trials)) if of_agents else plays.assign(plays=1)
+        return _Group(members, fits, earned)
+
+    def contrast(self, groups: Mapping[Key, _Group], quick: bool) -> "PopulationFit | None":
+        """The population fit of the people and of each kind of agent; None if there is no kind."""
+        from weberfit.fitting.population.study import fit as fit_population
+
+        names = {name for _, name in groups}
+        kinds = {
+            name: own
+            for (protocol, name), own in groups.items()
+            if (protocol, name) == (OWN_TASK, HUMANS) or protocol not in (OWN_TASK, PAPERS)
+            if len(own.members) > 1
+            if not (name.endswith(KNOCKED_OUT) and name.removesuffix(KNOCKED_OUT) in names)
+        }
+        if HUMANS not in kinds or len(kinds) == 1:
+            return None
+        options: dict[str, Any] = {"seed": self.settings.seed, "jobs": self.runner.jobs}
+        try:
+            sets = {name: self._by_unit(own) for name, own in kinds.items()}
+            found = fit_population(sets, "weber", free_repeat=not quick, quick=quick, **options)
+        except InterruptedRun:
+            raise
+        except WeberfitError as error:  # which must not cost the user all else
+            self.notes.append(Note.warning(f"there is no population contrast. {error}"))
+            return None
+        earned = {name: own.earned for name, own in kinds.items() if own.earned}
+        for fitted in filter(None, [found, found.with_repeat]):
+            # Ours know all the games, and the drawn rewards.
+            fitted.details["earnings"] = {k: [str(own), own.at_chance] for k, own in earned.items()}
+            whose = f"(Population contrast, {fitted.model}.)"
+            news = [note for note in fitted.notes if note not in fitted.model_notes]
+            self.notes.extend(Note(f"{note} {whose}", level_of(note)) for note in news)
+        return found
+
+    def _by_unit(self, group: _Group) -> Fits:
+        """One fit for each agent, of its first plays together, under the verdict on all of them."""
+        assert group.fits
+        trials = group.fits.trials
+        if len(group.members) == len(trials.participants):
+            return group.fits
+        lengths = pd.Series(np.diff(trials.person_starts, append=len(trials)))
+        before = lengths.groupby(agents_of(trials).to_numpy()).cumsum() - lengths
+        kept = (before < _TRIALS_IN_CONTRAST).repeat(lengths).to_numpy()
+        if not kept.all():
+            self.notes.append(
+                "The population contrast uses each agent's first plays, until they make "
+                f"{_TRIALS_IN_CONTRAST:,} trials."
+            )
+        return replace(self._fit(by_agent(trials.take(kept)), "weber"), verdict=group.fits.verdict)
+
+    def _fit(self, trials: Trials, *models: str) -> Fits:
+        setups = set_up(trials, models, Priors(), None)
+        return fit_setups(trials, setups, self.settings, self.runner, "Fitting")
+
+
+def _figures(key: Key, groups: Mapping[Key, _Group]) -> dict[str, Any]:
+    """A group's earnings, verdict and knock-out, and the share of people with a lower zeta."""
+    (protocol, name), (members, fits, earned) = key, groups[key]
+    figures = earned._asdict() if earned else {}
+    if fits and fits.verdict:
+        row = fits.verdict.table.rename(columns=_NET_ZETA).drop(columns=["model", "n"]).iloc[0]
+        figures |= row.to_dict()
+    zetas = members["zeta_mean"]
+    figures |= dict.fromkeys([*_KNOCK_OUT, "people_below"], np.nan)
+    if quiet := groups.get((protocol, name + KNOCKED_OUT)):
+        others = quiet.members["zeta_mean"]
+        change = (paired_difference if others.index.equals(zetas.index) else difference)(
+            others, zetas
         )
-    return people
-
-
-def _play(
-    networks: Mapping[str, Population], yoke: Trials | None, games: int, seed: int, jobs: int | None
-) -> Iterator[tuple[tuple[str, str], Trials]]:
-    groups = {}
-    for name, agents in networks.items():
-        groups[name] = agents
-        if (quiet := agents.knock_out()).perturbation != agents.perturbation:
-            groups[f"{name}, knocked out"] = quiet
-    for name, agents in groups.items():
-        yield (PAPERS, name), agents.play(PAPERS_TASK, games, seed=seed, jobs=jobs)
-    for name, agents in groups.items() if yoke is not None else ():
-        yield (YOKED, name), agents.play(yoke=yoke, seed=seed, jobs=jobs)
-
-
-def _with_verdict(fits: Fits, runner: Runner) -> Fits:
-    """The default fit's verdict, without the named rivals, which nothing here would use."""
-    verdict = judge(Work(fits.trials, fits.settings.seed, runner, "Learning"))
-    return replace(fits, verdict=verdict.among(fits.each))
-
-
-def _verdicts(fits: Mapping[tuple[str, str], Fits]) -> pd.DataFrame:
-    tables = {key: own.verdict.table for key, own in fits.items() if own.verdict}
-    table = pd.concat(tables).droplevel(-1).rename(columns=_NET_ZETA)
-    return table.drop(columns=["model", "n"])
-
-
-def _first_games(fits: Fits, jobs: int | None) -> Fits:
-    """Fits of each agent's first game, under the verdict on all games."""
-    first = fits.trials.take(fits.trials.table["block"].to_numpy() == 1)
-    return replace(fit(first, "weber", seed=fits.settings.seed, jobs=jobs), verdict=fits.verdict)
-
-
-def _contrast(sets: dict[str, Fits], quick: bool, seed: int, jobs: int | None) -> "PopulationFit":
-    from weberfit.fitting.population.study import fit as fit_population
-
-    return fit_population(sets, "weber", free_repeat=not quick, quick=quick, seed=seed, jobs=jobs)
-
-
-def weber_fits(fits: Fits, floor: Floor | None = None) -> pd.DataFrame:
-    """Each participant's evidences, Weber fit, and noise-free double's Weber fraction."""
-    summary = fits.summary().set_index("participant")
-    weber = summary[summary["model"] == "weber"]
-    return pd.DataFrame(
-        {
-            "n_trials": weber["n_trials"],
-            "all_ok": (summary["status"] == Outcome.OK).groupby("participant").all(),
-            **fits.log_evidence().add_prefix("log_evidence_"),
-            **weber.reindex(columns=["zeta_mean", "zeta_sd", "alpha_mean", "tau_mean"]),
-            "zeta_floor": floor.table.set_index("participant")["floor"] if floor else float("nan"),
-        },
-        index=weber.index,
-    )
-
-
-def group_tables(members: Members) -> dict[str, pd.DataFrame]:
-    """From `weber_fits` by protocol and group: a row for each group, and one for each member."""
-    keys = ["protocol", "group"]
-    rows = [dict(zip(keys, key, strict=True)) | _group_summary(own) for key, own in members.items()]
-    everyone = pd.concat(members, names=keys).reset_index()
-    return {"summary": pd.DataFrame(rows), "participants": everyone}
-
-
-def compared(members: pd.DataFrame) -> Comparison:
-    """The random-effects comparison of a group's `weber_fits`."""
-    evidence = {model: members[f"log_evidence_{model}"] for model in PAPER_MODELS}
-    return compare_models(pd.DataFrame(evidence), models=PAPER_MODELS)
-
-
-def _group_summary(members: pd.DataFrame) -> dict[str, Any]:
-    comparison = compared(members)
-    selection = comparison.table.set_index("model")
-    figures = {
-        "n": int(members["zeta_mean"].count()),
-        "n_trials": members["n_trials"].median(),
-        **selection["frequency"].add_prefix("frequency_"),
-        "winner": comparison.contests[None].winner or "none",
-        "protected_exceedance": selection["protected_exceedance"].max(),
-    }
-    for rival in "exact", "white":
-        lead = members["log_evidence_weber"] - members[f"log_evidence_{rival}"]
-        figures |= {f"weber_minus_{rival}": lead.mean(), f"weber_minus_{rival}_se": lead.sem()}
-    for name, column in {"zeta": "zeta_mean", "floor": "zeta_floor", "alpha": "alpha_mean"}.items():
-        quartiles = members[column].quantile([0.5, 0.25, 0.75])
-        figures |= dict(zip([name, f"{name}_q1", f"{name}_q3"], quartiles, strict=True))
-    return figures | {"zeta_posterior_sd": members["zeta_sd"].median()}
-
-
-def best_performers(people: Trials, notes: list[str]) -> list[str]:
-    """The paper's best 50, with a note on how they were chosen; none if that is everyone."""
-    if len(people.participants) <= BEST:
-        notes.append(f"There are no more than {BEST} people, so the best {BEST} are all of them.")
-        return []
-    behaviour = people.behaviour().set_index("participant")
-    measure = "mean_reward" if behaviour["excess_reward"].isna().any() else "excess_reward"
-    notes.append(f"The best {BEST} people are those with the highest {measure.replace('_', ' ')}.")
-    return list(behaviour[measure].nlargest(BEST).index)
+        figures |= zip(
+            _KNOCK_OUT, (others.median(), change.value, change.lo, change.hi), strict=True
+        )
+    people = groups.get((OWN_TASK, HUMANS))
+    if people and protocol not in (OWN_TASK, PAPERS):
+        figures["people_below"] = (people.members["zeta_mean"].dropna() < zetas.median()).mean()
+    return figures

@@ -25,7 +25,7 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 @command.command()
-@may_read_trials("--yoke", "Replay the partial-feedback blocks of these people.")
+@may_read_trials("--yoke", "Replay these people's games.")
 def play(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `rnn train` saved.")],
     trials: "Trials | None",
@@ -39,10 +39,7 @@ def play(
     knock_out: Annotated[
         bool, typer.Option("--knock-out", help="Play without noise, dropout and input noise.")
     ] = False,
-    noise: Annotated[float | None, option("SD", f"{NOISE}  [default: as trained]")] = None,
-    scaled_noise: Annotated[bool | None, typer.Option(help=SCALED, show_default=False)] = None,
-    dropout: Annotated[float | None, option("P", DROPOUT)] = None,
-    input_noise: Annotated[float | None, option("SD", INPUT_NOISE)] = None,
+@may_read_trials("--yoke", "Replay these people's games.")
     activity: Annotated[
         Path | None, option("FILE", "Also write the activity before and after the noise, as .npz.")
     ] = None,
@@ -68,13 +65,15 @@ def play(
     if task == "weather" and trials is None:
         if games is not None:
             raise WeberfitError("The weather task has no games. Use --trials.")
+        if greedy:
+            raise WeberfitError("--greedy belongs to bandits.")
         sizes = _given(cues=cues, trials=length)
         recording = networks.forecast(**sizes, activity=bool(activity), seed=seed, jobs=jobs)
     elif cues is not None:
         raise WeberfitError("--cues belongs to --task weather.")
     else:
         recording = playing.play_bandits(
-            networks, task, games, length, trials, seed, jobs, bool(activity)
+            networks, task, games, length, trials, seed, jobs, bool(activity), greedy
         )
 
     # The table comes last, so that it is not left behind if the activity is refused.
@@ -86,4 +85,6 @@ def play(
         if activity:
             recording.save_activity(activity)
     print(str(networks).strip("<>"))
+    if trials is not None:
+        print("\n".join(recording.trials.notes))
     print(f"Wrote {len(recording.trials):,} simulated trials to {out}.")

@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from weberfit.datasets.notes import Note
-from weberfit.datasets.wording import listing
+from weberfit.datasets.wording import listing, quoted
 from weberfit.fitting import arviz_bridge
 from weberfit.fitting.comparison.support import noise_reading
 from weberfit.fitting.single import INTERVAL
@@ -59,6 +59,24 @@ class Population:
     def model_notes(self) -> list[str]:
         """The notes that say how well the fits support the model, and its noise."""
         return [note for note in self.notes if note in self.details.get("model_notes", ())]
+
+    @property
+    def at_chance(self) -> list[str]:
+        """The contrasted sets that do not beat chance."""
+        return [name for name, (_, fails) in self.details.get("earnings", {}).items() if fails]
+
+    @property
+    def earnings_notes(self) -> list[str]:
+        """What the contrasted sets earned, and a warning for each that does not beat chance."""
+        each = [f"{name} {text}" for name, (text, _) in self.details.get("earnings", {}).items()]
+        warnings = [
+            Note.warning(
+                f"{quoted(name)} does not clearly beat chance, so a contrast with it says nothing "
+                "about learning."
+            )
+            for name in self.at_chance
+        ]
+        return [f"Mean reward: {'; '.join(each)}.", *warnings] if each else []
 
     @property
     def noise_may_lead(self) -> list[bool]:
@@ -151,7 +169,7 @@ class Population:
 
         A folder that holds another study's population is refused, unless `overwrite` is true.
         """
-        lines = [f"Population under {self.model}.", *self.notes, ""]
+        lines = [f"Population under {self.model}.", *self.earnings_notes, *self.notes, ""]
         files: dict[str, Content] = {"notes.txt": "\n".join(lines)}
         for suffix, one in ("", self), (_REPEAT, self.with_repeat):
             if one is not None:
@@ -166,7 +184,7 @@ class Population:
         people = self.draws["log_likelihood"].sizes["person"]
         table = self._summary.round(4).round({"r_hat": 3, "ess": 0}).to_string(index=False)
         title = f"<Population: {people} participants; {self.model}>"
-        return "\n".join([title, *self.model_notes, table])
+        return "\n".join([title, *self.earnings_notes, *self.model_notes, table])
 
     @cached_property
     def _summary(self) -> pd.DataFrame:

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from weberfit.datasets.agents import by_agent, counts_agents_twice, is_yoked
 from weberfit.datasets.notes import Note
+from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing, quoted
 from weberfit.fitting.comparison.support import leading_model, noisy_models
+from weberfit.fitting.earnings import Earnings, earnings
 from weberfit.fitting.fits import Fits, opened
 from weberfit.fitting.model_choice import shared_candidates, with_only
 from weberfit.fitting.model_notes import naming_notes, noise_caveats
@@ -52,6 +55,12 @@ class Sample:
         if not noisy_models(fit for _, fit in self.members):
             return []
         return [word for fits in self.studies.values() for word in fits.noise_verdicts.values()]
+
+    @cached_property
+    def earnings(self) -> dict[str, Earnings]:
+        """Each set's against chance, where sets are contrasted."""
+        studies = self.studies if len(self.studies) > 1 else {}
+        return {name: earnings(_units(fits.trials)) for name, fits in studies.items()}
 
     @property
     def by(self) -> str | None:
@@ -112,6 +121,7 @@ def gather(
     if not studies or len(studies) < len(given) or (len(studies) > 1 and "" in studies):
         raise WeberfitError("Give one set of fits, or several that each have a name of their own.")
     _check_split(studies)
+    _check_agents(studies)
     notes = _reconcile_rewards(studies) + _compare_offers(studies) if len(studies) > 1 else []
     names = (
         [getattr(model, "name", model)] if model else shared_candidates(studies.values(), needed)
@@ -143,7 +153,7 @@ def with_repeat_freed(sample: Sample, jobs: int | None, label: str | None) -> Sa
     setup = replace(old, name=model.name, spec=model.spec, priors=priors, live=model)
     sets = {
         name: one.under(setup.name, jobs, bool(label))
-        if one.every_setup.get(setup.name) == setup
+        if one.every_setup.get(setup.name) == setup and not counts_agents_twice(one.trials)
         else _refit(one, setup, jobs, label)
         for name, one in sample.studies.items()
     }
@@ -162,6 +172,9 @@ def _alike(
             notes.append(
                 f"{quoted(name)} had other priors, and was refitted under the first set's."
             )
+        elif counts_agents_twice(one.trials):
+            sets[name] = _refit(one, setup, jobs, label)
+            notes.append(sets[name].trials.notes[-1])
     return sets, notes
 
 
@@ -178,7 +191,23 @@ def _model_notes(studies: dict[str, Fits], sets: dict[str, Fits], model: str) ->
 
 
 def _refit(fits: Fits, setup: Setup, jobs: int | None, label: str | None) -> Fits:
-    return fit_setups(fits.trials, [setup], fits.settings, jobs, label and f"Fitting {setup.name}")
+    label = label and f"Fitting {setup.name}"
+    return fit_setups(_units(fits.trials), [setup], fits.settings, jobs, label)
+
+
+def _units(trials: Trials) -> Trials:
+    """Saved fits may hold an agent once for each person whose games it played."""
+    return by_agent(trials) if counts_agents_twice(trials) else trials
+
+
+def _check_agents(studies: dict[str, Fits]) -> None:
+    for name, fits in studies.items():
+        if is_yoked(fits.trials) and len(_units(fits.trials).participants) < FEWEST_PEOPLE:
+            raise WeberfitError(
+                f"{quoted(name) if name else 'This set'} is one agent, however many games it "
+                "played, and agents of one recipe differ. A population needs two agents or more; "
+                "weberfit agents sets a single one beside people."
+            )
 
 
 def _check_split(sets: dict[str, Fits]) -> None:

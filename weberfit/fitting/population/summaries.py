@@ -97,6 +97,7 @@ def assemble(
         "model": sample.setup.name,
         "model_notes": list(map(str, sample.model_notes)),
         "noise_verdicts": sample.noise_verdicts,
+        "earnings": {name: [str(own), own.at_chance] for name, own in sample.earnings.items()},
         "formulas": design.formulas,
         "priors": {name: prior.text for name, prior in priors.items()},
         "terms": [list(key) for key in terms],

@@ -7,27 +7,22 @@ from typing import Any
 
 import pandas as pd
 
-from weberfit.analysis.networks.people import (
-    PAPERS,
-    NetworkComparison,
-    comparable_trials,
-    compare_networks,
-)
+from weberfit.analysis.networks.entrants import OWN_TASK, PAPERS
+from weberfit.analysis.networks.people import COMPLETE, NetworkComparison, compare_networks
+from weberfit.datasets.notes import is_warning
 from weberfit.datasets.published.estimates import PUBLISHED
 from weberfit.plots.networks import learning_curves, network_fractions
-from weberfit.report import answers
-from weberfit.report.cautions import cautions
-from weberfit.report.page import Block, Bullets, Page, Picture, Section, Table
+from weberfit.report.agents import FRACTIONS, closing_sections, printed, quartiles, sections
+from weberfit.report.page import Block, Bullets, Caution, Lead, Page, Picture, Section
 from weberfit.reproduce.findling2024.experiment import NOISE, NOISY, SOURCE
 from weberfit.reproduce.findling2024.humans import a_few, read_people
-from weberfit.reproduce.findling2024.model_fits import WINNERS, quartiles, readable_summary
 from weberfit.reproduce.results import SMOKE_RUN, Findings
 from weberfit.rnn.population import Population
 from weberfit.rnn.training import train
+from weberfit.rnn.yoking import partial_blocks
 from weberfit.runtime.extras import require_networks
 from weberfit.runtime.files.store import PathLike, check_folder
 from weberfit.runtime.files.studies import Study
-from weberfit.simulators.models.family import PAPER_MODELS
 
 _KIND, _FIGURE = "a reproduction of the Weber fractions", "weber-fractions"
 _FILES = (
@@ -47,16 +42,10 @@ _GUIDE = (
     f"{NOISY}: the paper's networks, trained on fixed bandits with computation noise of SD 0.5.",
     f"{RESTLESS}: the same networks trained on drifting bandits with continuous rewards, which "
     "the paper did not do.",
-    "knocked out: the same weights playing without noise. What zeta remains is the learning "
-    "rule's misfit to the network.",
+    "knocked out: the same weights playing without noise.",
     "paper protocol: five binary drifting bandits of 200 trials. The paper gives neither their "
     "drift nor their number, so these are our reading.",
     "yoked: the people's own schedules and forced trials, with as many scored trials.",
-    "zeta is the median [quartiles] of posterior means, and floor the median for simulated "
-    "noise-free learners on the same trials.",
-    "SD is zeta's typical posterior SD. Near the prior's 0.29, the data say little.",
-    "The verdict says whether noise predicts new players better than a rule that is learned from "
-    "the group's choices.",
 )
 
 
@@ -75,14 +64,7 @@ class WeberFractions(Findings):
     @property
     def contrast(self) -> pd.DataFrame:
         """Networks' mean zeta minus people's, without and with `repeat`, as `contrast.csv`."""
-        found, rows = self.comparison.contrast, []
-        for fitted in filter(None, [found, found.with_repeat] if found else []):
-            terms = fitted.summary().query("parameter == 'zeta'").set_index("term")
-            for name in self.networks:
-                labels = {"model": fitted.model, "protocol": self.comparison.contrasted}
-                rows.append(labels | {"group": name} | dict(terms.loc[f"group[{name}]"]))
-        columns = "model", "protocol", "group", "mean", "sd", "lo", "hi", "r_hat", "ess"
-        return pd.DataFrame(rows, columns=columns)
+        return self.comparison.contrasts
 
     @property
     def verdict(self) -> str:
@@ -103,21 +85,33 @@ class WeberFractions(Findings):
             f"{ours['verdict']} with their noise and {quiet['verdict']} without it."
         )
 
+    @property
+    def laboratory(self) -> str:
+        """The paper's laboratory figure beside that of the people's complete-feedback blocks."""
+        theirs = PUBLISHED.set_index("group").loc["laboratory"]
+        text = f"The paper gives {quartiles(theirs, 'zeta')} for its laboratory sample."
+        rows = self.comparison.table.set_index(["protocol", "group"])
+        if (OWN_TASK, COMPLETE) not in rows.index:
+            return f"{text} These data have no complete-feedback blocks to set beside it."
+        ours = rows.loc[OWN_TASK, COMPLETE]
+        return (
+            f"{text} These people have {quartiles(ours, 'zeta')} under complete feedback "
+            f"(verdict: {ours['verdict']}), and {quartiles(rows.iloc[0], 'zeta')} in the "
+            "partial-feedback blocks that the networks played."
+        )
+
     def page(self) -> Page:
         """The report."""
         curves = None
         for name, networks in self.networks.items():
             curves = learning_curves(networks, curves, name)
-        fractions, *others = self._sections()
-        verdict, *rest = fractions.blocks
-        sections = [
-            Section(fractions.title, [verdict, self.pictures[_FIGURE], *rest, Bullets(_GUIDE)]),
-            *others,
+        parts = [
+            *self._sections(self.pictures[_FIGURE]),
+            Section("The groups", [Bullets(_GUIDE)]),
             Section("Training", [Picture(curves, "Median and quartiles over the agents.")]),
-            Section("Cautions", [Bullets(self._cautions())] if self._cautions() else []),
-            Section("How the data were used", [Bullets(self.notes)]),
+            *closing_sections(self.comparison, self.notes),
         ]
-        return Page("Weber fractions of networks and people", sections, f"After {SOURCE}")
+        return Page("Weber fractions of networks and people", parts, f"After {SOURCE}")
 
     def save(self, folder: PathLike, overwrite: bool = False) -> None:
         """Write the tables, the figure and the report.
@@ -130,49 +124,17 @@ class WeberFractions(Findings):
         self._save(folder, _KIND, tables, overwrite)
 
     def __repr__(self) -> str:
-        sections = [section for section in self._sections() if section.blocks]
-        return "\n\n".join(f"{section.title.upper()}\n\n{section}" for section in sections)
+        return printed(self._sections())
 
-    def _sections(self) -> list[Section]:
-        zetas = readable_summary(self.table, "n", "trials", "zeta", "SD", "floor", "alpha")
-        zetas["verdict"] = self.table["verdict"].fillna("")
-        leads = readable_summary(
-            self.comparison.table, *PAPER_MODELS, "weber - exact", "weber - white", "winner"
-        )
-        verdicts = {key: answers.table(fits).table for key, fits in self.comparison.fits.items()}
-        net = pd.concat(verdicts, names=["protocol", "group"]).droplevel(-1).reset_index()
-        noise: list[Block] = [
-            "The lead of noise over a learned rule is in nats a participant, ± its SE. Both zetas "
-            "are means, the net one with its 95% interval. The last column says how many more "
-            "participants would settle an open verdict.",
-            Table(net, formats={"paper's zeta": ".2f"}, file="summary.csv"),
-        ]
-        fractions = [*self._headline(self.verdict), Table(zetas, file="summary.csv"), _CAVEAT]
-        models: list[Block] = [
-            "Model frequencies, and Weber's mean lead in nats a participant, ± its SE. " + WINNERS,
-            Table(leads, file="summary.csv"),
-        ]
-        contrast: list[Block] = [
-            "The networks' population mean of zeta minus the people's, with its 95% interval. "
-            "Freeing repeat keeps perseveration from passing for noise.",
-            Table(self.contrast, formats={"ess": ".0f"}, file="contrast.csv"),
-        ]
+    def _sections(self, picture: Picture | None = None) -> list[Section]:
+        earnings, *others = sections(self.comparison, self.table, picture)
+        own = [note for note in self.notes if note not in self.comparison.notes]
+        first = [*[Caution(SMOKE_RUN)] * self.quick, *map(Caution, filter(is_warning, own))]
+        paper: list[Block] = [] if self.quick else [Lead(self.verdict), self.laboratory, _CAVEAT]
         return [
-            Section("Weber fractions", fractions),
-            Section("Noise or misfit", noise),
-            Section("The paper's three models", models),
-            Section("Population contrast", contrast if len(self.contrast) else []),
-        ]
-
-    def _cautions(self) -> list[str]:
-        """Each group's own, without those that all groups get."""
-        by_group = {key: cautions(fits) for key, fits in self.comparison.fits.items()}
-        general = set.intersection(*map(set, by_group.values()))
-        return [
-            f"{group} ({protocol}): {text}"
-            for (protocol, group), texts in by_group.items()
-            for text in texts
-            if text not in general
+            Section(earnings.title, [*first, *earnings.blocks]),
+            Section("The paper's result", paper or [_CAVEAT]),
+            *others,
         ]
 
 
@@ -206,9 +168,8 @@ def weber_fractions(
     for note in notes:
         tell(note)
     if people is not None:
-        people = comparable_trials(people, notes)
         people = a_few(people) if quick else people
-    study = Study.of(*([] if people is None else [people]), seed=seed, quick=quick)
+    study = Study.of(*([] if people is None else [partial_blocks(people)]), seed=seed, quick=quick)
     if out is not None:
         check_folder(out, _KIND, _FILES, study, overwrite)
         networks = networks or Path(out) / "networks"
@@ -225,7 +186,7 @@ def weber_fractions(
     )
     picture = Picture(
         network_fractions(_with_published(comparison), comparison.participants)[0],
-        "Dots are individuals, bars medians and quartiles; hollow marks are published.",
+        f"{FRACTIONS} Hollow marks are published.",
     )
     notes += comparison.notes
     found = WeberFractions(

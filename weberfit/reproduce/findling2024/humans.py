@@ -16,7 +16,7 @@ from weberfit.analysis.checks.performance import (
     performance_by_noise,
 )
 from weberfit.analysis.estimates import difference, paired_difference
-from weberfit.analysis.networks.people import best_performers, group_tables, weber_fits
+from weberfit.analysis.networks.groups import best_performers, group_tables, weber_fits
 from weberfit.datasets.notes import Note
 from weberfit.datasets.published.downloads import DownloadError
 from weberfit.datasets.published.estimates import PUBLISHED
@@ -32,7 +32,8 @@ from weberfit.reproduce.claims import Claim, above, below
 from weberfit.reproduce.findling2024 import model_fits
 from weberfit.reproduce.findling2024.experiment import SOURCE, Experiment
 from weberfit.reproduce.results import Reproduction
-from weberfit.rnn.sessions import check_two_armed, partial_blocks
+from weberfit.rnn.sessions import check_two_armed
+from weberfit.rnn.yoking import partial_blocks
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs.runner import Runner
 from weberfit.simulators.models.family import PAPER_MODELS

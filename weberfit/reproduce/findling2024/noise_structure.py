@@ -5,7 +5,7 @@ import pandas as pd
 
 from weberfit.analysis.estimates import difference, mean, paired_difference
 from weberfit.analysis.networks.bandits import noise_by_update
-from weberfit.analysis.networks.people import Members, group_tables, weber_fits
+from weberfit.analysis.networks.groups import Members, group_tables, weber_fits
 from weberfit.analysis.tables import correlation
 from weberfit.datasets.published.estimates import PUBLISHED
 from weberfit.plots.groups import mean_curves, mean_dots

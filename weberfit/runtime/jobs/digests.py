@@ -48,10 +48,12 @@ class Digester:
 
     Attributes:
         modules: The user's own modules that the values came from or use.
-        opaque: The types that could not be looked into. Those digests match in no other process.
+        opaque: The types that could not be looked into. Those digests match in no other process,
+            unless `by_type` lets such an object, as a lock or a connection, count by its type.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, by_type: bool = False) -> None:
+        self._by_type = by_type
         self.modules: set[ModuleType] = set()
         self.opaque: set[type] = set()
         self._known: dict[int, tuple[Any, bytes]] = {}
@@ -141,7 +143,7 @@ class Digester:
             recipe = _recipe(value)
         except (TypeError, ValueError, RuntimeError):
             self.opaque.add(type(value))
-            recipe = _THIS_PROCESS, id(value)
+            recipe = (type(value),) if self._by_type else (_THIS_PROCESS, id(value))
         if isinstance(recipe, str):
             yield getattr(value, "__module__", None), recipe
         else:

@@ -1,0 +1,66 @@
+"""Agents that played several people's games: the agent is the unit, with those games as blocks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from weberfit.datasets.notes import Note
+from weberfit.datasets.trials import Trials
+from weberfit.datasets.wording import counted
+
+AGENT, YOKED_TO = "agent", "yoked_to"
+
+
+def is_yoked(trials: Trials) -> bool:
+    """Whether this is a table of agents who played people's games."""
+    return {AGENT, YOKED_TO} <= {*trials.table}
+
+
+def agents_of(trials: Trials) -> pd.Series:
+    """By participant, the agent behind it: its `agent` column, or else the participant itself."""
+    firsts = trials.table.iloc[trials.person_starts]
+    own = firsts["participant"]
+    names = firsts[AGENT].astype(object).fillna(own) if AGENT in firsts else own
+    return pd.Series(names.astype(str).to_numpy(), trials.participants)
+
+
+def counts_agents_twice(trials: Trials) -> bool:
+    """Whether a yoked agent is several participants, without the user having asked for that."""
+    if not is_yoked(trials):
+        return False
+    people = trials.table[YOKED_TO].iloc[trials.person_starts].astype(str).tolist()
+    return people != trials.participants and agents_of(trials).duplicated().any()
+
+
+def by_agent(trials: Trials) -> Trials:
+    """The trials with one participant for each agent. `yoked_block` keeps the blocks' numbers."""
+    agents = agents_of(trials)
+    codes, names = pd.factorize(agents)
+    if len(names) == len(agents):
+        return trials
+    codes = codes.repeat(np.diff(trials.person_starts, append=len(trials)))
+    order = np.argsort(codes, kind="stable")
+    table = trials.table.iloc[order].reset_index(drop=True)
+    blocks = pd.Series(trials.arrays.first[order]).groupby(codes[order]).cumsum()
+    table = table.assign(
+        participant=pd.Series(names[codes[order]], dtype=table["participant"].dtype),
+        yoked_block=table["block"],
+        block=blocks.astype(np.int64),
+    )
+    note = Note(
+        f"The {len(agents):,} sets of games were played by {counted(len(names), 'agent')}. Each "
+        "agent counts as one participant, with all its games as blocks.",
+        "provenance",
+    )
+    notes = (*trials.notes, note)
+    return replace(trials, table=table, source_rows=trials.source_rows[order], notes=notes)
+
+
+def by_play(trials: Trials) -> Trials:
+    """The reverse for yoked agents: a participant for each agent in each person's place."""
+    if not is_yoked(trials) or "yoked_block" not in trials.table:
+        return trials
+    table = trials.table.drop(columns="yoked_block")
+    names = table[AGENT].astype(str) + "-" + table[YOKED_TO].astype(str)
+    return replace(trials, table=table.assign(participant=names))

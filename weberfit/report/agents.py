@@ -1,0 +1,277 @@
+"""The report of agents beside people: earnings first, then the verdict, zeta and the contrast."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from weberfit.analysis.networks.entrants import HUMANS, KNOCKED_OUT, OWN_TASK, PAPERS, YOKED
+from weberfit.analysis.networks.people import NetworkComparison, compare_networks
+from weberfit.datasets.notes import is_warning
+from weberfit.datasets.reading import read_trials
+from weberfit.datasets.wording import counted, quoted
+from weberfit.fitting.comparison.rivals import NOISY
+from weberfit.fitting.verdict.decision import FEWEST_PEOPLE
+from weberfit.plots.networks import network_earnings, network_fractions
+from weberfit.report import answers
+from weberfit.report.cautions import lesser_cautions
+from weberfit.report.page import Block, Bullets, Caution, Lead, Page, Picture, Section, Table
+from weberfit.report.verdicts import series
+from weberfit.runtime.files.store import Content, PathLike, check_folder, save_folder
+from weberfit.runtime.files.studies import Study
+from weberfit.simulators.models.family import PAPER_MODELS
+
+_KIND, _VERSION = "a comparison of agents and people", 1
+_FILES = ("summary.csv", "participants.csv", "contrast.csv", "played.csv", "report.html")
+
+WINNERS = (
+    "A winner needs a protected exceedance of 0.95. A noisy model also absorbs whatever its rule "
+    "gets wrong, so its win does not show noise."
+)
+FRACTIONS = "Dots are people or agents, and bars medians and quartiles. Grey groups are at chance."
+
+
+def compare_agents(
+    agents: Mapping[str, Any],
+    humans: Any,
+    out: PathLike,
+    *,
+    games: int = 0,
+    greedy: bool = False,
+    quick: bool = False,
+    seed: int = 0,
+    jobs: int | None = None,
+    overwrite: bool = False,
+) -> NetworkComparison:
+    """Set any mix of agents beside people, write the tables and `report.html`, and return it.
+
+    The arguments are those of `weberfit.analysis.compare_networks`. Work is kept in `out` as it is
+    done, so a stopped run resumes. Results for other people, agents or settings are replaced only
+    with `overwrite`.
+    """
+    people = read_trials(humans)
+    study = Study.of(people, seed=seed, greedy=bool(greedy), quick=quick)
+    study = study._replace(settings={**study.settings, "agents": ", ".join(map(str, agents))})
+    check_folder(out, _KIND, _FILES, study, overwrite)
+    options: dict[str, Any] = {"games": games, "greedy": greedy, "quick": quick, "seed": seed}
+    found = compare_networks(agents, people, jobs=jobs, keep=out, **options)
+    picture = Picture(network_fractions(found.table, found.participants)[0], FRACTIONS)
+    parts = [*sections(found, pictures=picture), *closing_sections(found, found.notes)]
+    files: dict[str, Content] = {
+        "summary.csv": found.table,
+        "participants.csv": found.participants,
+        "report.html": Page("Agents beside people", parts, f"seed {seed}").write,
+    }
+    if len(found.contrasts):
+        files["contrast.csv"] = found.contrasts
+    played = {name: own.trials.table for (how, name), own in found.fits.items() if how == YOKED}
+    if played:
+        table = pd.concat(played, names=["agent_group"]).reset_index(level=0)
+        files["played.csv"] = table.astype({"forced": "int8"})
+    save_folder(out, _KIND, _VERSION, files, study, overwrite)
+    return found
+
+
+def sections(
+    found: NetworkComparison, summary: pd.DataFrame | None = None, pictures: Picture | None = None
+) -> list[Section]:
+    """The findings, in the order in which they must be read.
+
+    `summary` is the table with any published rows. Given the picture of the Weber fractions, the
+    earnings get one too.
+    """
+    earnings = _earnings(found)
+    fractions = _fractions(found.table if summary is None else summary)
+    if pictures:
+        caption = "Means, with 95% intervals over the people or agents."
+        earnings.append(Picture(network_earnings(found.table), caption))
+        fractions.insert(0, pictures)
+    models = "weber - exact", "weber - white", "winner"
+    return [
+        Section("Performance against chance", earnings),
+        Section("Noise or misfit", _verdicts(found)),
+        Section("Weber fractions", fractions),
+        Section("Contrast with people", _contrast(found)),
+        Section(
+            "The paper's three models",
+            [
+                f"Model frequencies, and Weber's mean lead in nats a play, ± its SE. {WINNERS}",
+                Table(readable_summary(found.table, *PAPER_MODELS, *models), file="summary.csv"),
+            ],
+        ),
+    ]
+
+
+def closing_sections(found: NetworkComparison, notes: Any) -> list[Section]:
+    """Each group's own cautions, and how the data were used."""
+    cautions = [
+        f"{_label(*key)}: {text}"
+        for key, fits in found.fits.items()
+        for text in lesser_cautions(fits)
+    ]
+    return [
+        Section("Cautions", [Bullets(cautions)] if cautions else []),
+        Section("How the data were used", [Bullets(notes)] if notes else []),
+    ]
+
+
+def printed(parts: list[Section]) -> str:
+    """Sections for a terminal."""
+    return "\n\n".join(f"{part.title.upper()}\n\n{part}" for part in parts if part.blocks)
+
+
+def _label(protocol: str, group: str) -> str:
+    return group if protocol == OWN_TASK else f"{group} ({protocol})"
+
+
+def _earnings(found: NetworkComparison) -> list[Block]:
+    table = found.table[found.table["at_chance"].notna()]
+    failing = [_label(row.protocol, row.group) for row in table.itertuples() if row.at_chance]
+    opening: Block = Lead("Every group plays better than chance.")
+    if failing:
+        opening = Caution(
+            f"No better than chance: {'; '.join(failing)}. The Weber fraction of a group at chance "
+            "says little about learning, and no contrast is drawn from it."
+        )
+    rows = [
+        {
+            **{name: row[name] for name in ("protocol", "group", "n")},
+            **{name: format(row[name], "z#.3g") for name in ("reward", "chance")},
+            "above chance": _interval(row, "excess", "z.2f" if row["reward"] > 5 else "z.3f"),
+            "beats chance": not row["at_chance"],
+        }
+        for _, row in table.iterrows()
+    ]
+    guide = (
+        "Mean rewards a free choice, beside a guesser's on the same trials. n counts people or "
+        f"agents, and the 95% interval is over those. Fewer than {FEWEST_PEOPLE} are tested on "
+        "their games."
+    )
+    warnings = map(Caution, filter(is_warning, found.notes))
+    return [opening, Table(pd.DataFrame(rows), file="summary.csv", fold=False), guide, *warnings]
+
+
+def _verdicts(found: NetworkComparison) -> list[Block]:
+    verdicts = {key: answers.table(fits).table for key, fits in found.fits.items()}
+    table = pd.concat(verdicts, names=["protocol", "group"]).droplevel(-1)
+    table["n"] = found.table.set_index(["protocol", "group"])["n"]
+    blocks: list[Block] = [
+        Table(table.drop(columns="paper's zeta").reset_index(), file="summary.csv", fold=False),
+        "The verdict says whether noise predicts new players better than a rule that is learned "
+        "from the group's choices. Its lead is in nats each, ± its SE, and the net zeta a mean "
+        "with its 95% interval. The last column says how many more would settle an open verdict.",
+    ]
+    agents = table[table.index.get_level_values("protocol") != OWN_TASK]
+    if (agents["n"] == 1).any():
+        blocks.append(
+            "A single agent is judged on its plays, one for each person. That verdict is about "
+            "this agent alone, and not about others of its kind."
+        )
+    if agents["n"].between(2, FEWEST_PEOPLE - 1).any():
+        blocks.append(
+            f"A verdict on a kind of agent takes {FEWEST_PEOPLE} of them. For a verdict on one "
+            "agent, give it as a group of its own."
+        )
+    return blocks
+
+
+def _fractions(summary: pd.DataFrame) -> list[Block]:
+    table = readable_summary(summary, "n", "trials", "alpha", "zeta", "SD", "floor")
+    changes = [_interval(row, "knock_out", "+z.2f") for _, row in summary.iterrows()]
+    table = table.assign(**{"knock-out": changes, "verdict": summary["verdict"].fillna("")})
+    guide = (
+        "zeta is the median [quartiles] of posterior means under the paper's model, and is noise "
+        "only where the verdict is noisy. SD is its typical posterior SD; near the prior's 0.29, "
+        "the data say little. The floor is the zeta of simulated noise-free learners on the same "
+        "trials. The knock-out is the mean change in zeta when the agents play without their "
+        "noise, with its 95% interval; what remains is the rule's misfit."
+    )
+    return [Table(table, file="summary.csv", fold=False), guide]
+
+
+def _contrast(found: NetworkComparison) -> list[Block]:
+    rows, contrasts = found.table.set_index("group"), found.contrasts
+    if HUMANS not in rows.index:
+        return []
+    people, blocks = rows.loc[HUMANS], list[Block]()
+    agents = rows[~rows["protocol"].isin([OWN_TASK, PAPERS])]
+    for name, row in agents.iterrows():
+        if name.endswith(KNOCKED_OUT) and name.removesuffix(KNOCKED_OUT) in agents.index:
+            continue
+        own = contrasts[contrasts["group"] == name].rename(
+            columns={"lo": "mean_lo", "hi": "mean_hi"}
+        )
+        if row["at_chance"] or people["at_chance"]:
+            who = "it does" if row["at_chance"] else "the people do"
+            blocks.append(f"{quoted(name)} gets no contrast, since {who} not clearly beat chance.")
+        elif own.empty:
+            blocks.append(
+                f"{quoted(name)} ({counted(row['n'], 'agent')}) has a zeta of {row['zeta']:.2f}, "
+                f"above that of {row['people_below']:.0%} of the people."
+                + " Agents of one recipe differ, so one gives no interval for its kind."
+                * (row["n"] == 1)
+            )
+        else:
+            figures = [
+                f"{_interval(one, 'mean', '+z.2f')} under {one['model']}"
+                for _, one in own.iterrows()
+            ]
+            blocks.append(
+                Lead(
+                    f"The mean zeta of {quoted(name)} ({counted(row['n'], 'agent')}) minus the "
+                    f"people's is {series(figures)}."
+                )
+            )
+            if {row["verdict"], people["verdict"]} != {NOISY}:
+                blocks.append(
+                    f"The verdicts are {row['verdict']} for {quoted(name)} and {people['verdict']} "
+                    "for the people, so this may be a difference in misfit and not in noise."
+                )
+    if not contrasts["at_chance"].all():
+        blocks.append(
+            "Intervals hold 95%, and are from a population model in which each agent counts once. "
+            "Freeing repeat keeps perseveration from passing for noise."
+        )
+    return blocks
+
+
+def readable_summary(summary: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """Each protocol and group of `summary.csv` with these columns, written out for a page."""
+
+    def number(value: float, specification: str = ".2f") -> str:
+        return "" if pd.isna(value) else format(value, specification)
+
+    rows = (
+        {
+            **{name: row[name] for name in ("protocol", "group", "n")},
+            **{name: number(row[name]) for name in ("alpha", "floor")},
+            **{model: number(row[f"frequency_{model}"]) for model in PAPER_MODELS},
+            "trials": number(row["n_trials"], ".0f"),
+            "zeta": quartiles(row, "zeta"),
+            "SD": number(row["zeta_posterior_sd"]),
+            "weber - exact": _with_error(row, "weber_minus_exact"),
+            "weber - white": _with_error(row, "weber_minus_white"),
+            "winner": row["winner"] if pd.notna(row["winner"]) else "",
+        }
+        for _, row in summary.iterrows()
+    )
+    return pd.DataFrame(rows)[["protocol", "group", *columns]]
+
+
+def quartiles(row: pd.Series, name: str) -> str:
+    """A median with its quartiles, unless it is of one value."""
+    if row.get("n") == 1:
+        return f"{row[name]:.2f}"
+    return f"{row[name]:.2f} [{row[f'{name}_q1']:.2f}, {row[f'{name}_q3']:.2f}]"
+
+
+def _with_error(row: pd.Series, name: str) -> str:
+    error = row[f"{name}_se"]
+    return f"{row[name]:+.1f}" + ("" if pd.isna(error) else f" ± {error:.1f}")
+
+
+def _interval(row: pd.Series, name: str, specification: str) -> str:
+    value, lo, hi = (row[name + end] for end in ("", "_lo", "_hi"))
+    if pd.isna(lo):
+        return "" if pd.isna(value) else format(value, specification)
+    return f"{value:{specification}} [{lo:{specification}}, {hi:{specification}}]"

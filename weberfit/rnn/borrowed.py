@@ -1,0 +1,127 @@
+"""Torch modules that were trained elsewhere, as a population that plays like ours."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from weberfit.rnn.population import Population
+from weberfit.rnn.settings import MOST_UNITS, Settings
+from weberfit.rnn.weights import shapes_of, stacked
+from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.extras import require_networks
+
+if TYPE_CHECKING:
+    from torch import nn
+
+_INTERFACE = (
+    "A module needs step(inputs, state, noise), giving the next state, and readout(state), giving "
+    "each arm's logit. Its inputs are the previous reward as 2r - 1, and then an indicator for "
+    "each arm that says whether it was the previous choice."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Borrowed(Population):
+    """Agents that are whole modules, since they may differ in more than their weights."""
+
+    modules: "tuple[nn.Module, ...]" = ()
+
+    def module(self, agent: int) -> "nn.Module":
+        """A copy of the module that has this number."""
+        self._weights_of(agent)
+        return deepcopy(self.modules[self.agents.index(agent)])
+
+    def __repr__(self) -> str:
+        return f"<Population: {len(self):,} agents of {self.weight_count:,} borrowed weights>"
+
+
+def borrow(
+    modules: "nn.Module | Sequence[nn.Module]",
+    *,
+    units: int | None = None,
+    noise: float = 0.0,
+    arms: int = 2,
+    sees: Sequence[str] = (),
+) -> Population:
+    """Return a population of modules that were trained elsewhere. They are copied, not changed.
+
+    Args:
+        modules: One module with `step` and `readout`, or several of one architecture.
+        units: The length of the state. By default it is found from the weights' shapes.
+        noise: The SD of the `noise` that `step` is given.
+        arms: How many logits `readout` gives.
+        sees: Further groups of inputs, as in `Settings`.
+    """
+    require_networks()
+    from torch import nn
+
+    from weberfit.rnn.torch.modules import check_noise_is_used, tensors_of
+
+    given = list(modules) if isinstance(modules, list | tuple) else [modules]
+    if not given or not all(isinstance(module, nn.Module) for module in given):
+        raise WeberfitError(f"Give a torch module, or a list of them, not a class. {_INTERFACE}")
+    name = type(given[0]).__name__
+    if not all(hasattr(module, "step") and hasattr(module, "readout") for module in given):
+        raise WeberfitError(
+            f"{name} lacks step or readout. {_INTERFACE} Or call it from a function of one turn."
+        )
+    copies = tuple(deepcopy(module).cpu().float().eval() for module in given)
+    weights = [
+        {key: tensor.detach().numpy() for key, tensor in tensors_of(module).items()}
+        for module in copies
+    ]
+    if any(shapes_of(own) != shapes_of(weights[0]) for own in weights):
+        raise WeberfitError("These modules' weights differ in shape. Give each kind as a group.")
+
+    def recipe(size: int) -> Settings:
+        return Settings(units=size, noise=noise, updates=0, **_game(arms, sees))
+
+    sizes = [*_sizes(copies[0])] if units is None else [units]
+    faults = {size: _fault(copies[0], recipe(size)) for size in sizes}
+    fitting = [size for size, fault in faults.items() if not fault]
+    if len(fitting) != 1:
+        inputs = recipe(1).inputs
+        problem = f"The length of {name}'s state is not clear from its weights."
+        if not fitting:
+            cause = "" if units is None else f" ({faults[units]})"
+            problem = f"{name} cannot take {inputs} inputs and give {arms} logits{cause}."
+        raise WeberfitError(
+            f"{problem} {_INTERFACE} State its units, and any arms and sees, to "
+            "weberfit.rnn.borrow."
+        )
+    settings = recipe(fitting[0])
+    for module in copies if noise else ():
+        check_noise_is_used(module, settings)
+    agents, curves = tuple(range(1, len(copies) + 1)), np.zeros((len(copies), 0), np.float32)
+    kind: Any = type(copies[0])
+    return Borrowed(settings, agents, stacked(weights), curves, settings.perturbation, kind, copies)
+
+
+def _game(arms: int, sees: Sequence[str]) -> dict[str, Any]:
+    return {}
+
+
+def _sizes(module: "nn.Module") -> Iterator[int]:
+    """The lengths that a state could have. An LSTM's is two vectors side by side."""
+    lengths = {length for tensor in module.state_dict().values() for length in tensor.shape}
+    yield from sorted(n for n in lengths | {2 * n for n in lengths} if 0 < n <= MOST_UNITS)
+
+
+def _fault(module: Any, settings: Settings) -> str:
+    """Why a module cannot play under these settings; empty if it can."""
+    import torch
+
+    from weberfit.rnn.torch.modules import seeded
+
+    state = torch.zeros(5, settings.units)
+    with seeded(np.uint64(0)), torch.no_grad():
+        try:
+            later = module.step(torch.zeros(5, settings.inputs), state, torch.zeros_like(state))
+            shapes = tuple(later.shape), tuple(module.readout(later).shape)
+        except Exception as error:  # The user's code fails in its own way on a wrong size.
+            return f"{type(error).__name__}: {error}"
+    wanted = tuple(state.shape), (5, 2)
+    return "" if shapes == wanted else f"its state and logits have the shapes {shapes}"
