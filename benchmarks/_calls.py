@@ -114,7 +114,10 @@ CALLS = {
         analysis.activity_components(forecasts)
         analysis.output_by_cue(weather.forecast(7, 30 * n, repeated=True, activity=True))
         analysis.input_geometry(weather)
-        analysis.compare_networks({"ours": bandit}, games=1 + n // 50, quick=True)
+        beside = analysis.compare_networks({"ours": bandit}, games=1 + n // 50, quick=True)
+        rnn.borrow(bandit.module(1))
+        wf.compare_agents({"coin": lambda turn: [0.5, 0.5]}, study, out / "agents")
+        draw(plots.network_earnings(beside.table))
         given played = recording.trials.table
         draw(plots.learning_curves(bandit))
         draw(plots.mean_curves(played, "trial", "correct", "participant"))
@@ -152,4 +155,5 @@ COMMANDS = """
     power --difference 0.1 --players {players} --out {out}/power
     rnn train --task volatile --agents 11 --updates {n}0 --out {out}/networks
     rnn play {out}/networks --task reversal --games {n} --out {out}/played.csv
+    agents {study} --agent ours={out}/networks --quick --out {out}/agents
 """

@@ -159,5 +159,5 @@ def test_the_command_plays_more_arms_without_recorded_rewards(cli, tmp_path, mon
     assert "do not record what unchosen arms" in (tmp_path / "out/report.html").read_text("utf-8")
     assert {*pd.read_csv("out/played.csv").choice} == {0, 1, 2}
     status, text = cli(*command, "a=mine.py:steady")
-    assert status == 0 and "4 of 4 games found done" in text, text
+    assert status == 0 and "2 of 2 games found done" in text
     assert cli(*command, "a=mine.py:steady", "--greedy")[0] == 1

@@ -39,7 +39,13 @@ def play(
     knock_out: Annotated[
         bool, typer.Option("--knock-out", help="Play without noise, dropout and input noise.")
     ] = False,
-@may_read_trials("--yoke", "Replay these people's games.")
+    greedy: Annotated[
+        bool, typer.Option("--greedy", help="Take the likeliest arm, instead of drawing one.")
+    ] = False,
+    noise: Annotated[float | None, option("SD", f"{NOISE}  [default: as trained]")] = None,
+    scaled_noise: Annotated[bool | None, typer.Option(help=SCALED, show_default=False)] = None,
+    dropout: Annotated[float | None, option("P", DROPOUT)] = None,
+    input_noise: Annotated[float | None, option("SD", INPUT_NOISE)] = None,
     activity: Annotated[
         Path | None, option("FILE", "Also write the activity before and after the noise, as .npz.")
     ] = None,
