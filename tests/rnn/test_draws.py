@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from weberfit import rnn
-from weberfit.rnn.draws import draw, draw_settings, empty_draws
-from weberfit.rnn.fused.tiles import tanh
+from weberfit.rnn import draws
+from weberfit.rnn.fused.cells import tanh
 from weberfit.runtime.compiled.compiling import kernel
 from weberfit.runtime.compiled.lanes import WIDTH, load, store
 from weberfit.simulators.tasks import CUE_PROBABILITIES, draw_weather
@@ -12,9 +12,7 @@ from weberfit.simulators.tasks import CUE_PROBABILITIES, draw_weather
 
 def drawn(games=999, steps=11, batch=0, **options):
     recipe = rnn.Settings(**options)
-    draws = empty_draws(recipe.units, games, steps, steps)
-    draw(draws, draw_settings(recipe, recipe), np.uint64(3), batch)
-    return draws
+    return draws.drawn(recipe, recipe, (games, steps, steps), np.uint64(3), batch)
 
 
 def test_tanh_is_right_to_rounding():
@@ -50,7 +48,11 @@ def test_every_unit_gets_noise_however_few_the_steps(steps):
 
 
 def test_thresholds_sample_the_softmax():
-    assert stats.kstest(drawn().thresholds, "logistic").pvalue > 0.001
+    assert stats.kstest(drawn().thresholds[0], "logistic").pvalue > 0.001
+    logits = np.array([0, 1, -1, 0.5])
+    thresholds = np.pad(drawn(task="daw").thresholds, ((1, 0), (0, 0)))
+    counts = np.bincount((logits[:, None] - thresholds).argmax(axis=0))
+    assert stats.chisquare(counts, counts.sum() * special.softmax(logits)).pvalue > 0.001
 
 
 @pytest.mark.parametrize(("task", "noisy"), [("bandit", 1), ("weather", 8)])

@@ -13,13 +13,15 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.rnn.made_up import assert_close, opinionated_weights
 from weberfit import rnn
-from weberfit.rnn.draws import draw, draw_settings, empty_draws
+from weberfit.rnn.draws import drawn, empty_draws
 from weberfit.rnn.fused import engine as fused
+from weberfit.rnn.fused.matrix import unpacked
 from weberfit.rnn.games import bandit_games, games_stream, training_games, update_size
+from weberfit.rnn.sources import recipe_for
 from weberfit.rnn.torch import batched, modules
 from weberfit.rnn.torch.reinforce import loss, rmsprop_step, roll_out
-from weberfit.rnn.weights import initial_weights
 
 REGULARISERS = {
     "none": {},
@@ -34,55 +36,63 @@ REGULARISERS = {
 }
 
 
-def opinionated_weights(recipe):
-    """Weights under which every term of the gradient counts, unlike the initial ones."""
-    rng = np.random.default_rng(1)
-    weights = initial_weights(recipe.inputs, recipe.units, rng)
-    weights["recurrent"] *= 0.7
-    weights["output"] *= 100
-    weights["bias"] += rng.normal(0, 0.2, recipe.units).astype(np.float32)
-    return weights
+CELLS = {
+    "tanh": {},
+    "relu": {"nonlinearity": "relu"},
+    "gru": {"cell": "gru"},
+    "lstm": {"cell": "lstm"},
+}
 
 
-def assert_close(ours, truth, tolerance):
-    np.testing.assert_allclose(ours, truth, rtol=0, atol=tolerance * (abs(truth).max() + 1e-3))
-
-
-def check_first_update(**options):
-    recipe = rnn.Settings(updates=1, learning_rate=0.05, **options)
+def check_first_update(task, **options):
+    recipe, source = recipe_for(task, {"updates": 1, "learning_rate": 0.05, **options})
     weights = opinionated_weights(recipe)
-    trainer = fused.FusedTrainer(recipe, 1, weights)
+    trainer = fused.RewardTrainer(recipe, 1, weights, source)
     (earned,) = trainer.run()
 
     module = modules.build(None, recipe, recipe, weights)
-    games = next(training_games(recipe, games_stream(recipe, 1)))[1].part(0, update_size(recipe)[0])
+    _, games = next(training_games(recipe, games_stream(recipe, 1), 0, source))
+    games = games.part(0, update_size(recipe)[0])
     rollout = roll_out(module, recipe, games, trainer.learner.draws)
     loss(module, recipe, rollout).backward()
 
-    choices = rollout.choices.numpy().ravel()
-    assert np.array_equal(trainer.learner.trace.signs[: len(choices)] > 0, choices)
-    assert earned[0] == pytest.approx((1 + rollout.rewards.mean().item()) / 2, abs=1e-6)
+    choices, real = rollout.choices.numpy().ravel(), games.feedback.T >= 0
+    assert np.array_equal(trainer.learner.trace.choices[: len(choices)], choices)
+    assert earned[0] == pytest.approx((1 + rollout.rewards.numpy()[real].mean()) / 2, abs=1e-6)
+    gradients = unpacked(trainer.matrix, trainer.learner.backward.gradient)
     for name, parameter in module.named_parameters():
-        gradient = parameter.grad.numpy()
-        assert_close(
-            fused.named_parts(trainer.learner.backward.gradient, recipe)[name], gradient, 5e-5
-        )
+        assert_close(gradients[name], parameter.grad.numpy(), 5e-5)
         rmsprop_step(parameter, parameter.grad, torch.ones_like(parameter), recipe.learning_rate)
-        stepped = fused.named_parts(trainer.matrix, recipe)[name]
+        stepped = trainer.trained_weights()[name][0]
         assert_close(stepped - weights[name], parameter.detach().numpy() - weights[name], 1e-3)
 
 
 @pytest.mark.parametrize("regulariser", REGULARISERS)
-@pytest.mark.parametrize("nonlinearity", ["tanh", "relu"])
+@pytest.mark.parametrize("cell", CELLS)
 @pytest.mark.parametrize("task", ["bandit", "weather"])
-def test_fused_gradient_and_step_equal_autograds(task, nonlinearity, regulariser):
-    check_first_update(task=task, nonlinearity=nonlinearity, **REGULARISERS[regulariser])
+def test_fused_gradient_and_step_equal_autograds(task, cell, regulariser):
+    check_first_update(task, trials=40, **CELLS[cell], **REGULARISERS[regulariser])
+
+
+@pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"task": "three-armed-reversal", "feedback": "complete"},
+        {"task": "daw", "arms": 17, "feedback": "mixed"},
+        {"task": "selection"},
+    ],
+    ids=["complete", "many", "offers"],
+)
+def test_so_they_do_with_any_arms_offers_and_feedback(options, cell):
+    check_first_update(**options, cell=cell, units=21, trials=45, **REGULARISERS["all"])
 
 
 @settings(max_examples=40)
 @given(
     task=st.sampled_from(["volatile", "drifting", "weather"]),
-    units=st.sampled_from([1, 2, 7, 16, 45, 47, 49, 64, 97]),
+    units=st.sampled_from([1, 2, 7, 16, 45, 47, 49, 64, 80, 97]),
+    cell=st.sampled_from(["elman", "gru", "lstm"]),
     trials=st.sampled_from([1, 2, 15, 17, 33, 130]),
     cues=st.integers(1, 4),
     discount=st.sampled_from([0, 0.5, 0.9, 1]),
@@ -92,10 +102,14 @@ def test_fused_update_equals_autograds_at_any_size(**options):
     check_first_update(**options, **REGULARISERS["all"])
 
 
-@pytest.mark.parametrize("task", ["bandit", "weather"])
+@pytest.mark.parametrize(
+    ("task", "cell"),
+    [("bandit", "elman"), ("weather", "elman"), ("daw", "gru"), ("weather", "lstm")],
+)
 @pytest.mark.parametrize("regulariser", ["scaled noise", "all"])
-def test_both_engines_follow_one_course(task, regulariser):
+def test_both_engines_follow_one_course(task, cell, regulariser):
     options = {"updates": 12, "trials": 20, "learning_rate": 1e-3, **REGULARISERS[regulariser]}
+    options |= {"cell": cell, "units": 48 if cell == "elman" else 11}
     start = rnn.train(task, 3, **options | {"updates": 0})
     ours, truth = rnn.train(task, 3, **options), rnn.train(task, 3, device="cpu", **options)
     np.testing.assert_allclose(ours.curves, truth.curves, atol=1e-6)
@@ -125,7 +139,7 @@ def test_an_update_stays_on_its_device(task, agents):
         recipe, agents, start.weights, start.module(1), torch.device("meta")
     )
     games = next(training_games(recipe, games_stream(recipe, 1)))[1].part(0, size[0])
-    arrays = [np.stack([array] * len(agents)) for array in (*games, *empty_draws(48, *size))]
+    arrays = [np.stack([array] * len(agents)) for array in (*games, *empty_draws(recipe, size))]
     gradients, earned = trainer.gradients([torch.tensor(a, device="meta") for a in arrays])
     assert all(tensor.is_meta for tensor in (*gradients, earned))
 
@@ -155,8 +169,7 @@ def test_estimator_is_unbiased_in_an_enumerated_game(discount):
     rewards = np.array([[0.9, 0.2], [0.0, 0.7], [0.4, 1.0]], np.float32)
     module = modules.build(None, recipe, recipe, opinionated_weights(recipe))
     weights = dict(module.named_parameters())
-    draws = empty_draws(3, 1, 3, 3)
-    draw(draws, draw_settings(recipe, recipe), np.uint64(5), 0)
+    draws = drawn(recipe, recipe, (1, 3, 3), np.uint64(5), 0)
 
     # Equation 7 discounts the effect of choice t on reward k by discount^(k - t). With no
     # discount, `surrogate` is the expected total reward itself.
@@ -181,8 +194,7 @@ def test_estimator_is_unbiased_in_an_enumerated_game(discount):
 def test_entropy_is_a_bonus_and_l1_a_penalty():
     plain = rnn.Settings(trials=5)
     module = modules.build(None, plain, plain, opinionated_weights(plain))
-    draws = empty_draws(48, 1, 5, 5)
-    draw(draws, draw_settings(plain, plain), np.uint64(5), 0)
+    draws = drawn(plain, plain, (1, 5, 5), np.uint64(5), 0)
     with torch.no_grad():
         rollout = roll_out(
             module, plain, next(training_games(plain, games_stream(plain, 1)))[1].part(0, 1), draws
@@ -190,6 +202,6 @@ def test_entropy_is_a_bonus_and_l1_a_penalty():
         extra = loss(module, rnn.Settings(entropy=2, l1=0.01), rollout) - loss(
             module, plain, rollout
         )
-        entropy = torch.distributions.Bernoulli(logits=rollout.log_odds).entropy().sum()
+        entropy = torch.distributions.Categorical(logits=rollout.logits).entropy().sum()
         expected = 0.01 * module.recurrent.abs().sum() - 2 * entropy
     assert extra.item() == pytest.approx(expected.item(), rel=1e-5)

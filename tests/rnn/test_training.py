@@ -52,7 +52,7 @@ def test_an_agent_does_not_depend_on_its_company(device, updates, tolerance):
 
 
 def start_from(monkeypatch, recurrent, sensory):
-    def weights(inputs, units, rng):
+    def weights(inputs, units, rng, *_):
         chosen = {
             "recurrent": recurrent * np.eye(units),
             "input": np.full((inputs, units), sensory),

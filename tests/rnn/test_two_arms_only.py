@@ -35,13 +35,14 @@ def study(request):
 
 @pytest.mark.parametrize("task", ["daw", "three-armed-reversal", "selection"])
 def test_tasks(task, untrained, cli, tmp_path):
-    for door in rnn.train, untrained.play, untrained.record, lambda task: rnn.Settings(task=task):
-        with pytest.raises(wf.WeberfitError, match="only two arms"):
+    for door in untrained.play, untrained.record:
+        with pytest.raises(wf.WeberfitError, match="have 2 arms"):
             door(task)
     untrained.save(tmp_path / "networks")
-    for command in ["train"], ["play", tmp_path / "networks"]:
-        status, printed = cli("rnn", *command, "--task", task, "--out", tmp_path / "out")
-        assert (status, "only two arms" in printed) == (1, True)
+    status, printed = cli(
+        "rnn", "play", tmp_path / "networks", "--task", task, "--out", tmp_path / "out"
+    )
+    assert (status, "have 2 arms" in printed) == (1, True)
     assert not (tmp_path / "out").exists()
 
 

@@ -30,6 +30,7 @@ def train(
     input_noise: Annotated[float, option("SD", INPUT_NOISE)] = 0,
     entropy: Annotated[float, option("X", "Weight of the bonus for decision entropy.")] = 0,
     l1: Annotated[float, option("X", "Weight of the penalty on recurrent weights.")] = 0,
+    cell: Annotated[str, option("elman|gru|lstm", "The kind of recurrent cell.")] = "elman",
     units: Annotated[int, option("N", "Recurrent units.")] = 48,
     nonlinearity: Annotated[str, option("tanh|relu", "The units' nonlinearity.")] = "tanh",
     discount: Annotated[float, option("X", "Discount on later rewards.")] = 0.5,
@@ -55,7 +56,9 @@ def train(
     from weberfit.runtime.files.store import check_folder
     from weberfit.runtime.jobs.remote import connected
 
-    settings = {field.name: options[field.name] for field in fields(Settings)}
+    settings = {
+        field.name: options[field.name] for field in fields(Settings) if field.name in options
+    }
     numbers = training.agent_numbers(agents)
     study = saving.study_of(
         {"settings": asdict(Settings(**settings)), "agents": numbers, "network": None}

@@ -8,6 +8,8 @@ from weberfit.runtime.lazy import lazy_names
 _find, __dir__, __all__ = lazy_names(
     __name__,
     {
+        "GRU": "torch.network",
+        "LSTM": "torch.network",
         "Network": "torch.network",
         "Population": "population",
         "Recording": "playing",
@@ -22,6 +24,6 @@ _find, __dir__, __all__ = lazy_names(
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Network":  # The others do not import torch until they are used.
+    if name in ("GRU", "LSTM", "Network"):  # The others do not import torch until they are used.
         require_networks()
     return _find(name)

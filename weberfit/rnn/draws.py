@@ -25,9 +25,6 @@ from weberfit.runtime.compiled.maths import log
 from weberfit.runtime.compiled.random import normals, random_words, subkey, uniforms
 from weberfit.runtime.seeds import stream_key
 
-# Units are padded to whole tiles, each of which fits in vector registers.
-TILE = 3 * WIDTH
-
 # Polynomials in the square of a turn from -1/2 to 1/2, to 1e-5.
 _SINE = (6.28305409, -41.3311229, 81.3654986, -74.4709775, 32.7689024)
 _COSINE = (0.999999211, -19.7389804, 64.9286574, -85.2716215, 58.7904921, -21.0711056)
@@ -50,7 +47,9 @@ class Draws(NamedTuple):
     noise: np.ndarray  # (rows, padded units)
     input_noise: np.ndarray  # (rows, WIDTH)
     kept: np.ndarray  # (games, padded units): the gain, or 0 for dropped and padding units
-    thresholds: np.ndarray  # (choices x games), logistic: action 1 needs log odds above this
+    # (arms - 1, choices x games): the arm is chosen whose log odds against arm 0 exceed its
+    # threshold by most, and arm 0 if none does. Zeros make play greedy.
+    thresholds: np.ndarray
 
 
 def padded(count: int, multiple: int) -> int:
@@ -84,19 +83,35 @@ def training_key(settings: Settings, agent: int) -> np.uint64:
     return stream_key(settings.seed, "training draws", agent)
 
 
-def empty_draws(units: int, games: int, steps: int, choices: int, *agents: int) -> Draws:
-    """Room for one batch's draws, with a leading axis if a number of agents is given."""
-    width = padded(units, TILE)
+def empty_draws(settings: Settings, size: tuple[int, int, int], *agents: int) -> Draws:
+    """Room for the draws of games of this size, with a leading axis for any number of agents."""
+    games, steps, choices = size
     return Draws(
-        aligned_zeros(*agents, steps * games, width),
+        aligned_zeros(*agents, steps * games, settings.units),
         aligned_zeros(*agents, steps * games, WIDTH),
-        aligned_zeros(*agents, games, width),
-        aligned_zeros(*agents, choices * games),
+        aligned_zeros(*agents, games, settings.units),
+        aligned_zeros(*agents, settings.arms - 1, choices * games),
     )
 
 
+def drawn(
+    settings: Settings,
+    perturbation: Perturbation,
+    size: tuple[int, int, int],
+    key: np.uint64,
+    batch: int,
+    greedy: bool = False,
+) -> Draws:
+    """The draws of a numbered batch of games of this size."""
+    draws = empty_draws(settings, size)
+    draw(draws, draw_settings(settings, perturbation), key, batch)
+    if greedy:
+        draws.thresholds[:] = 0
+    return draws
+
+
 @inlined
-def _normal_pair(bits: Words, sd: float) -> tuple[Floats, Floats]:
+def normal_pair(bits: Words, sd: float) -> tuple[Floats, Floats]:
     """Box and Muller's two independent normals, from 20 bits of radius and 12 of angle.
 
     They reach 5.4 SD, and take a third of the time of two quantiles.
@@ -108,7 +123,7 @@ def _normal_pair(bits: Words, sd: float) -> tuple[Floats, Floats]:
 
 
 @inlined
-def _fill_with_normals(matrix: np.ndarray, key: np.uint64, sd: float) -> None:
+def fill_with_normals(matrix: np.ndarray, key: np.uint64, sd: float) -> None:
     """Write random bits in the first half, and turn each word of them into two normals.
 
     Two short loops overlap their iterations far better than one long one.
@@ -116,7 +131,7 @@ def _fill_with_normals(matrix: np.ndarray, key: np.uint64, sd: float) -> None:
     for at in range(0, matrix.size // 2, WIDTH):
         store(from_bits(random_words(key, at)), matrix, 0, at)
     for at in range(0, matrix.size // 2, WIDTH):
-        first, second = _normal_pair(bits_of(load(matrix, 0, at)), sd)
+        first, second = normal_pair(bits_of(load(matrix, 0, at)), sd)
         store(first, matrix, 0, at)
         store(second, matrix, 0, matrix.size - WIDTH - at)
 
@@ -128,7 +143,7 @@ def draw(draws: Draws, wanted: DrawSettings, agent_key: np.uint64, batch: int) -
     lane = to_floats(lane_numbers())
 
     if wanted.noise > 0:
-        _fill_with_normals(draws.noise, subkey(batch_key, 0), wanted.noise)
+        fill_with_normals(draws.noise, subkey(batch_key, 0), wanted.noise)
 
     if wanted.input_noise > 0:
         key = subkey(batch_key, 1)
@@ -143,10 +158,23 @@ def draw(draws: Draws, wanted: DrawSettings, agent_key: np.uint64, batch: int) -
             alive = (uniforms(key, game * width + at) > wanted.dropout) & (lane + at < wanted.units)
             store(where(alive, wanted.gain, 0.0), draws.kept, game, at)
 
+    # A threshold is arm 0's Gumbel draw minus the other arm's, which for one pair is logistic.
     key = subkey(batch_key, 3)
-    for at in range(0, len(draws.thresholds), WIDTH):
+    others, entries = draws.thresholds.shape
+    for at in range(0, entries, WIDTH):
         chance = uniforms(key, at)
-        store(log(chance / (1.0 - chance)), draws.thresholds, at)
+        for other in range(others):
+            if others == 1:
+                ratio = chance / (1.0 - chance)
+            else:
+                ratio = log(uniforms(key, (other + 1) * entries + at)) / log(chance)
+            store(log(ratio), draws.thresholds, other, at)
+
+
+@lean_kernel
+def draw_noise(noise: np.ndarray, sd: float, key: np.uint64, batch: int, group: int) -> None:
+    """Fill a matrix with the computation noise of a group of sequences in a numbered batch."""
+    fill_with_normals(noise, subkey(subkey(key, batch), group), sd)
 
 
 @lean_kernel

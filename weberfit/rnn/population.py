@@ -222,7 +222,7 @@ def _assemble(details: dict[str, Any], arrays: Weights) -> tuple[Population, str
     settings, agents = Settings(**details["settings"]), tuple(map(int, details["agents"]))
     check_count("The number of agents", len(agents))
     if details["network"] is None:
-        shapes = built_in_shapes(settings.inputs, settings.units)
+        shapes = built_in_shapes(settings.inputs, settings.units, settings.cell, settings.arms)
     else:
         shapes = {name: stack.shape[1:] for name, stack in arrays.items()}
     shapes[_CURVES] = (len(curve_edges(settings.updates)) - 1,)

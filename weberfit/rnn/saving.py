@@ -16,7 +16,8 @@ from weberfit.runtime.files.studies import Study
 _ARRAYS, _DETAILS = "networks.safetensors", "settings.json"
 
 # The folder of a `Population`. Version 1 lacks `sequences` and `inverted_dropout`, which were off.
-KIND, VERSION, CURVES_FILE = "networks", 2, "learning_curves.csv"
+# Version 2 lacks `cell` and the settings after it: its networks are Elman's, with two arms.
+KIND, VERSION, CURVES_FILE = "networks", 3, "learning_curves.csv"
 FILES = _ARRAYS, _DETAILS, CURVES_FILE
 
 Saved = TypeVar("Saved")
@@ -31,6 +32,8 @@ def study_of(details: Mapping[str, Any], kind: str = KIND, version: int = VERSIO
     apart = "settings", "agents", "perturbation"
     settings = {name: value for name, value in details.items() if name not in apart}
     settings |= details.get("settings", {})
+    if settings.get("cell", "elman") != "elman":
+        settings["network"] = settings["cell"]  # Older folders name no cell to differ from.
     agents = {f"agent {number}": ["trained"] for number in details.get("agents", ())}
     return Study.of(**settings)._replace(people=agents, infer=infer)
 

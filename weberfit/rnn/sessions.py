@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from weberfit.datasets.trials import Trials
-from weberfit.rnn.draws import draw, draw_settings, empty_draws
+from weberfit.rnn.draws import drawn
 from weberfit.rnn.fused import engine as fused
 from weberfit.rnn.games import Games, Responses, bandit_games
 from weberfit.rnn.settings import WEATHER, Perturbation, Settings
@@ -105,9 +105,7 @@ def _batches(
     with context:
         for batch, start in enumerate(range(0, count, at_once)):
             games = session.games.part(start, start + at_once)
-            draws = empty_draws(settings.units, *games.size)
-            draw(draws, draw_settings(settings, perturbation), session.key, batch)
-            draws.thresholds[:] *= not greedy
+            draws = drawn(settings, perturbation, games.size, session.key, batch, greedy)
             yield play(games, draws, activity)
 
 

@@ -4,18 +4,37 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from weberfit.rnn.inputs import GROUPS, input_count
 from weberfit.runtime.errors import WeberfitError, check_amount, check_count
-from weberfit.simulators.tasks import TASKS
+from weberfit.simulators.tasks import TASKS, find_task
 
 # TensorFlow's RMSProp, as in the authors' code. Its mean square starts at 1.
 RMS_DECAY = 0.9
 RMS_EPSILON = 1e-10
 
+# Training on choices: torch's AdamW, on a gradient whose norm is at most 1.
+ADAM_DECAYS = 0.9, 0.999
+ADAM_EPSILON = 1e-8
+GRADIENT_CEILING = 1.0
+# Update t has the share AVERAGING / (t + AVERAGING - 1) in a running mean of the weights, which
+# so covers about the last tenth of the updates.
+AVERAGING = 10
+
 # Once its policy is certain, nothing stops a ReLU network's activity from overflowing float32.
 RELU_CEILING = 1e6
 
 REGULARISERS = ("noise", "dropout", "input_noise", "entropy", "l1")
+# Each cell's gates, which lie side by side in the columns of its weights.
+GATES = {
+    "elman": ("new",),
+    "gru": ("reset", "keep", "new"),
+    "lstm": ("write", "keep", "new", "show"),
+}
 WEATHER = "weather"
+# The tasks of networks that were trained on something of the user's.
+FUNCTION, STUDY, CHOICES = "function", "study", "choices"
+FEEDBACKS = "partial", "complete", "mixed"
+MOST_ARMS = 100
 MOST_UNITS = 2048
 MOST_STEPS = 100_000
 _CURVE_POINTS = 250
@@ -23,12 +42,9 @@ _CURVE_POINTS = 250
 
 def task_name(name: str) -> str:
     """A task's own name: "bandit" stands for the paper's training bandit."""
-    known = ["bandit", WEATHER, *(name for name, task in TASKS.items() if task.arms == 2)]
+    known = ["bandit", WEATHER, *TASKS]
     if name not in known:
-        problem = f"There is no task {name!r}"
-        if name in [*TASKS]:
-            problem = f"Networks play only two arms, and {name} has {TASKS[name].arms}"
-        raise WeberfitError(f"{problem}. Choose from {', '.join(known)}.")
+        raise WeberfitError(f"There is no task {name!r}. Choose from {', '.join(known)}.")
     return "training" if name == "bandit" else name
 
 
@@ -36,7 +52,8 @@ def task_name(name: str) -> str:
 class Perturbation:
     """What disturbs a network while it plays.
 
-    noise: the SD of each unit's computation noise, added before the nonlinearity.
+    noise: the SD of each unit's computation noise. An Elman network adds it before the
+        nonlinearity, and a gated cell to its output.
     scaled_noise: multiply it by the size of the unit's update, as the authors' public code does.
     dropout: the probability that a unit is silent for a whole game or weather trial.
     input_noise: the SD of noise on the cues, or on the previous reward.
@@ -66,6 +83,13 @@ class Settings(Perturbation):
     trials: in each update, which is one bandit game or a batch of weather trials.
     cues: how often a weather trial shows its cue.
     sequences: show that many different cues instead, as the weather task does in the test.
+    learning_rate: by default, one that suits the objective, the cell and the units.
+    cell: elman, gru or lstm.
+    arms: by default the task's.
+    feedback: on a task or a function's games; "mixed" is complete in every other game.
+    sees: the inputs beyond the previous reward and choice; see `weberfit.rnn.inputs`.
+    source: tells apart the user's functions or studies that networks were trained on.
+    batch, weight_decay: on recorded choices, the sequences in an update, and AdamW's decay.
     """
 
     task: str = "bandit"
@@ -79,32 +103,82 @@ class Settings(Perturbation):
     trials: int = 100
     cues: int = 5
     sequences: bool = False
-    learning_rate: float = 1e-4
+    learning_rate: float = None  # type: ignore[assignment]
     seed: int = 0
+    cell: str = "elman"
+    arms: int = None  # type: ignore[assignment]
+    feedback: str = "partial"
+    sees: tuple[str, ...] = ()
+    source: str = ""
+    batch: int = 16
+    weight_decay: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set("task", task_name(self.task))
-        self._set("nonlinearity", str(self.nonlinearity).lower())
-        if self.nonlinearity not in ("tanh", "relu"):
-            raise WeberfitError(f"nonlinearity must be tanh or relu, not {self.nonlinearity!r}.")
-        for name, top in {"entropy": 1000, "l1": 1000, "discount": 1, "learning_rate": 1}.items():
-            self._set(name, check_amount(name, getattr(self, name), top))
-        for name, most in {"units": MOST_UNITS, "trials": MOST_STEPS, "cues": 1000}.items():
+        if self.task not in (FUNCTION, STUDY, CHOICES):
+            self._set("task", task_name(self.task))
+        self._choose("cell", tuple(GATES))
+        self._choose("nonlinearity", ("tanh", "relu"))
+        self._choose("feedback", FEEDBACKS)
+        counts = {"units": MOST_UNITS, "trials": MOST_STEPS, "cues": 1000, "batch": 10_000}
+        for name, most in counts.items():
             self._set(name, check_count(name, getattr(self, name), most))
+        if self.learning_rate is None:
+            self._set("learning_rate", self._usual_learning_rate())
+        tops = {"entropy": 1000, "l1": 1000, "discount": 1, "learning_rate": 1, "weight_decay": 100}
+        for name, top in tops.items():
+            self._set(name, check_amount(name, getattr(self, name), top))
         self._set("updates", check_count("updates", self.updates, 10**8, least=0))
         self._set("seed", check_count("seed", self.seed, 2**64, least=-(2**64)))
         for name in "inverted_dropout", "sequences":
             self._set(name, bool(getattr(self, name)))
+        self._set_arms_and_inputs()
         if self.task == WEATHER:
             check_count("trials x cues", self.trials * self.cues, MOST_STEPS)
         elif self.sequences:
             raise WeberfitError("Only the weather task has sequences of cues. Leave them out.")
+        if self.cell != "elman":
+            self._refuse(f"A {self.cell} cell", "nonlinearity")
+        if self.task == CHOICES:
+            self._refuse("Training on choices", "dropout", "input_noise", "entropy", "feedback")
+        else:
+            self._refuse("Training on reward", "batch", "weight_decay")
+        if self.task in (WEATHER, STUDY):
+            self._refuse(
+                f"Training on {'weather' if self.task == WEATHER else 'a study'}", "feedback"
+            )
+
+    def _choose(self, name: str, known: tuple[str, ...]) -> None:
+        self._set(name, value := str(getattr(self, name)).lower())
+        if value not in known:
+            listed = f"{', '.join(known[:-1])} or {known[-1]}"
+            raise WeberfitError(f"{name} must be {listed}, not {value!r}.")
+
+    def _refuse(self, subject: str, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) != getattr(Settings, name):
+                raise WeberfitError(f"{subject} has no setting {name}. Leave it out.")
+
+    def _set_arms_and_inputs(self) -> None:
+        arms = None if self.arms is None else check_count("arms", self.arms, MOST_ARMS, least=2)
+        self._set("arms", find_task(self.task, arms).arms if self.task in TASKS else arms or 2)
+        if not isinstance(self.sees, list | tuple) or any(g not in GROUPS for g in self.sees):
+            raise WeberfitError(f"sees must list some of {', '.join(GROUPS)}, not {self.sees!r}.")
+        self._set("sees", tuple(group for group in GROUPS if group in self.sees))
+        if self.task == WEATHER and (self.arms != 2 or self.sees):
+            raise WeberfitError(
+                "The weather task has two actions and cues. Leave out arms and sees."
+            )
+
+    def _usual_learning_rate(self) -> float:
+        if self.task == CHOICES:
+            return 0.01 * min(1, (16 / self.units) ** 0.5)
+        return 1e-4
 
     @property
     def inputs(self) -> int:
-        """Eight cues, or the previous reward and the previous choice's two indicators."""
-        return 8 if self.task == WEATHER else 3
+        """The number of inputs: eight cues, or what `weberfit.rnn.inputs` describes."""
+        return 8 if self.task == WEATHER else input_count(self.arms, self.sees)
 
     @property
     def perturbation(self) -> Perturbation:

@@ -1,23 +1,27 @@
 """Training independently seeded agents."""
 
-from collections.abc import Iterable
-from dataclasses import fields, replace
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from weberfit.rnn.draws import TILE, padded
+from weberfit.rnn.draws import padded
 from weberfit.rnn.fused.engine import train_agent
-from weberfit.rnn.games import update_size
+from weberfit.rnn.games import Source, update_size
 from weberfit.rnn.jobs import TrainingJob
 from weberfit.rnn.population import Population
-from weberfit.rnn.settings import Settings
-from weberfit.rnn.weights import Weights, initial_weights, stacked, weights_at
+from weberfit.rnn.recorded import Choices
+from weberfit.rnn.settings import CHOICES, GATES, Settings
+from weberfit.rnn.sources import recipe_for
+from weberfit.rnn.weights import initial_weights, stacked
+from weberfit.runtime.compiled.lanes import WIDTH
 from weberfit.runtime.errors import WeberfitError, check_count
 from weberfit.runtime.extras import require_networks
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.kinds import LongJobKind
-from weberfit.runtime.jobs.runner import Runner
+from weberfit.runtime.jobs.runner import Jobs, Runner
 from weberfit.runtime.seeds import generator, stream_key
 
 if TYPE_CHECKING:
@@ -28,7 +32,7 @@ MOST_GIB = 8
 
 
 def train(
-    task: str = "bandit",
+    task: Any = "bandit",
     agents: int | Iterable[int] = 50,
     *,
     network: "Factory | None" = None,
@@ -42,6 +46,8 @@ def train(
 
     Args:
         task: "bandit" (the paper's training bandit), "weather", or the name of any bandit.
+            Or a function `f(games, trials, rng)` that returns rewards from 0 to 1 as
+            (games, trials, arms). Or a study's trials, to train on the games that its people had.
         agents: How many, numbered from 1; or the numbers themselves.
         network: Your own module's class, with the interface of `Network`.
         device: "cpu" or "cuda", to train with torch there. Without it the built-in network
@@ -50,32 +56,95 @@ def train(
         executor: A `concurrent.futures` executor or a Dask client, to train there instead.
         keep: A folder that keeps each agent as it finishes, and unfinished ones every few
             seconds. What it holds of the same network and settings is not trained again.
-        settings: The fields of `Settings`, such as `noise=0.5, updates=50_000, seed=0`.
+        settings: The fields of `Settings`, such as `cell="gru", noise=0.5, updates=50_000`.
+
+    Returns:
+        The trained agents.
     """
     require_networks()
-    known = [field.name for field in fields(Settings) if field.name != "task"]
-    if unknown := [name for name in settings if name not in known]:
-        raise WeberfitError(f"There is no setting {unknown[0]!r}. Choose from {', '.join(known)}.")
-    recipe, numbers = Settings(task=task, **settings), agent_numbers(agents)
-    _check_memory(recipe, len(numbers))
-    runner, label = Runner.of(jobs, executor, keep), f"Training on {task}"
-    todo = [
-        TrainingJob(recipe, agent, _initial_weights(recipe, agent, network)) for agent in numbers
-    ]
+    recipe, source = recipe_for(task, settings)
+    numbers = agent_numbers(agents)
+    _check_memory(recipe, len(numbers), *update_size(recipe)[:2])
+    runner, label = Runner.of(jobs, executor, keep), f"Training on {recipe.task}"
+    todo = [training_job(recipe, agent, source, network) for agent in numbers]
     if network is None and device is None:
-        results = runner.run(LongJobKind("networks", train_agent), todo, label)
+        results = train_jobs(todo, jobs=runner, label=label)
     else:
-        from weberfit.rnn.torch.batched import TorchSetup, train_agents
-
-        here = executor is None
-        setup = TorchSetup(network, recipe, str(device or "cpu"), jobs if here else None)
-        kind = LongJobKind("networks", train_agents, together=len(todo) if setup.check(here) else 1)
-        runner = replace(runner, jobs=1)  # The cores are torch's.
-        results = runner.run(kind, [(setup, job) for job in todo], label)
+        results = _train_modules(todo, network, device, runner, label)
     weights = stacked([result["weights"] for result in results])
-    _refuse_divergence(weights, numbers)
     curves = np.stack([result["curve"] for result in results])
     return Population(recipe, numbers, weights, curves, recipe.perturbation, network)
+
+
+def training_job(
+    settings: Settings,
+    agent: int,
+    source: Source | Choices = None,
+    network: "Factory | None" = None,
+) -> TrainingJob:
+    """The job of training an agent from its initial weights, on games or on recorded choices."""
+    if isinstance(source, Choices) != (settings.task == CHOICES):
+        raise WeberfitError(f"Recorded choices and the task {CHOICES!r} go together.")
+    if isinstance(source, Choices):
+        if not source.scored[~np.repeat(source.held_out, np.diff(source.starts))].any():
+            raise WeberfitError("There is no free choice to train on. Give more data.")
+        _check_memory(settings, 1, WIDTH, np.diff(source.starts).max())
+    stream = settings.seed, "weights", agent
+    if network is None:
+        sizes = settings.inputs, settings.units
+        weights = initial_weights(*sizes, generator(*stream), settings.cell, settings.arms)
+    else:
+        from weberfit.rnn.torch.modules import fresh_weights
+
+        weights = fresh_weights(network, settings, stream_key(*stream))
+    return TrainingJob(settings, agent, weights, source)
+
+
+def train_jobs(
+    todo: Sequence[TrainingJob],
+    *,
+    jobs: Jobs = None,
+    executor: Any = None,
+    keep: PathLike | None = None,
+    label: str | None = None,
+) -> list[dict[str, Any]]:
+    """Train built-in networks on the fused kernels, with either objective.
+
+    Returns:
+        For each job its "weights" and learning "curve". With held-out choices, the weights are
+        those of the "best_update", at which their mean log probability was "held_out".
+    """
+    kind = LongJobKind("networks", train_agent)
+    return _refusing_divergence(todo, Runner.of(jobs, executor, keep).run(kind, todo, label))
+
+
+def _train_modules(
+    todo: list[TrainingJob],
+    network: "Factory | None",
+    device: str | None,
+    runner: Runner,
+    label: str,
+) -> list[dict[str, Any]]:
+    from weberfit.rnn.torch.batched import TorchSetup, train_agents
+    from weberfit.rnn.torch.modules import as_built_in
+
+    here, settings = runner.executor is None, todo[0].settings
+    setup = TorchSetup(network, settings, str(device or "cpu"), runner.jobs if here else None)
+    side_by_side = setup.check(here)
+    if device is None:
+        module = setup.module()
+        if built_in := as_built_in(module, settings):
+            todo = [job._replace(settings=built_in) for job in todo]
+            return train_jobs(todo, jobs=runner, label=label)
+        slower = "tens of" if side_by_side and len(todo) >= 10 else "hundreds of"
+        print(
+            f"Note: {type(module).__name__} has equations of its own, so it trains by autograd, "
+            f"{slower} times more slowly than a built-in cell ({', '.join(GATES)}).",
+            file=sys.stderr,
+        )
+    kind = LongJobKind("networks", train_agents, together=len(todo) if side_by_side else 1)
+    runner = replace(runner, jobs=1)  # The cores are torch's.
+    return _refusing_divergence(todo, runner.run(kind, [(setup, job) for job in todo], label))
 
 
 def agent_numbers(agents: int | Iterable[int]) -> tuple[int, ...]:
@@ -89,10 +158,9 @@ def agent_numbers(agents: int | Iterable[int]) -> tuple[int, ...]:
     return numbers
 
 
-def _check_memory(settings: Settings, agents: int) -> None:
-    count, steps, _ = update_size(settings)
-    width = padded(settings.units, TILE)
-    gib = agents * 4 * width * (5 * width + 4 * count * steps) / 2**30
+def _check_memory(settings: Settings, agents: int, games: int, steps: int) -> None:
+    width, gates = padded(settings.units, WIDTH), len(GATES[settings.cell])
+    gib = agents * 4 * width * (5 * gates * width + (3 + gates) * games * steps) / 2**30
     if gib > MOST_GIB:
         raise WeberfitError(
             f"These networks would need {gib:.0f} GiB, and the limit is {MOST_GIB}. "
@@ -100,19 +168,11 @@ def _check_memory(settings: Settings, agents: int) -> None:
         )
 
 
-def _initial_weights(settings: Settings, agent: int, network: "Factory | None") -> Weights:
-    stream = settings.seed, "weights", agent
-    if network is None:
-        return initial_weights(settings.inputs, settings.units, generator(*stream))
-    from weberfit.rnn.torch.modules import fresh_weights
-
-    return fresh_weights(network, settings, stream_key(*stream))
-
-
-def _refuse_divergence(weights: Weights, numbers: tuple[int, ...]) -> None:
-    for place, number in enumerate(numbers):
-        if not all(np.isfinite(value).all() for value in weights_at(weights, place).values()):
+def _refusing_divergence(todo: Sequence[TrainingJob], results: list[Any]) -> list[Any]:
+    for job, result in zip(todo, results, strict=True):
+        if not all(np.isfinite(value).all() for value in result["weights"].values()):
             raise WeberfitError(
-                f"Agent {number} diverged: its gradient overflowed. "
+                f"Agent {job.agent} diverged: its gradient overflowed. "
                 "Lower learning_rate or the noise, or train on fewer trials at a time."
             )
+    return results

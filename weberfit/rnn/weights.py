@@ -5,20 +5,28 @@ from typing import Any
 
 import numpy as np
 
+from weberfit.rnn.settings import GATES
+
 Weights = dict[str, np.ndarray]
 
 
-def initial_weights(inputs: int, units: int, rng: np.random.Generator) -> Weights:
-    """Xavier-uniform W and U, no bias, and output columns of norm 0.01."""
+def initial_weights(
+    inputs: int, units: int, rng: np.random.Generator, cell: str = "elman", arms: int = 2
+) -> Weights:
+    """Xavier-uniform W and U for each gate, and output columns of norm 0.01.
+
+    The only bias is 1, on a gate that keeps the past.
+    """
+    gates = GATES[cell]
 
     def xavier(rows: int) -> np.ndarray:
-        return rng.uniform(-1, 1, (rows, units)) * np.sqrt(6 / (rows + units))
+        return rng.uniform(-1, 1, (rows, len(gates) * units)) * np.sqrt(6 / (rows + units))
 
-    output = rng.standard_normal((units, 2))
+    output = rng.standard_normal((units, arms))
     weights = {
         "recurrent": xavier(units),
         "input": xavier(inputs),
-        "bias": np.zeros(units),
+        "bias": np.repeat([gate == "keep" for gate in gates], units),
         "output": 0.01 * output / np.linalg.norm(output, axis=0),
     }
     return {name: value.astype(np.float32) for name, value in weights.items()}
@@ -39,11 +47,14 @@ def shapes_of(arrays: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
     return {name: tuple(array.shape) for name, array in arrays.items()}
 
 
-def built_in_shapes(inputs: int, units: int) -> dict[str, tuple[int, ...]]:
-    """The shapes of the built-in network's weights."""
+def built_in_shapes(
+    inputs: int, units: int, cell: str = "elman", arms: int = 2
+) -> dict[str, tuple[int, ...]]:
+    """The shapes of a built-in network's weights."""
+    columns = len(GATES[cell]) * units
     return {
-        "recurrent": (units, units),
-        "input": (inputs, units),
-        "bias": (units,),
-        "output": (units, 2),
+        "recurrent": (units, columns),
+        "input": (inputs, columns),
+        "bias": (columns,),
+        "output": (units, arms),
     }

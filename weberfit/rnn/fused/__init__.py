@@ -1,1 +1,1 @@
-"""The built-in network on compiled CPU kernels, with no torch."""
+"""The built-in networks on compiled CPU kernels, with no torch."""

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from weberfit.rnn.draws import Draws, draw_for_all, draw_settings, empty_draws, training_key
-from weberfit.rnn.games import Games, games_stream, training_games, update_size
+from weberfit.rnn.games import Games, Source, games_stream, training_games, update_size
+from weberfit.rnn.inputs import PADDING
 from weberfit.rnn.jobs import TrainingJob, train_in_stretches
 from weberfit.rnn.settings import Settings
 from weberfit.rnn.torch.modules import (
@@ -26,9 +27,9 @@ from weberfit.rnn.torch.modules import (
     tensors_of,
     torch_threads,
 )
-from weberfit.rnn.torch.network import Network
+from weberfit.rnn.torch.network import first_state
 from weberfit.rnn.torch.reinforce import loss, rmsprop_step, roll_out
-from weberfit.rnn.weights import Weights, stacked
+from weberfit.rnn.weights import Weights, initial_weights, stacked
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs.digests import digest
 from weberfit.runtime.jobs.kinds import Steps
@@ -77,7 +78,9 @@ class TorchTrainer:
         module: nn.Module,
         device: torch.device,
         threads: int | None = None,
+        source: Source = None,
     ) -> None:
+        self.source = source
         self.settings, self.agents, self.device, self.threads = settings, agents, device, threads
         self.template = _Stateless(module.to(device))
         self.weights = {
@@ -95,9 +98,10 @@ class TorchTrainer:
         settings = self.settings
         count, *_ = size = update_size(settings)
         wanted = draw_settings(settings, settings)
-        draws = empty_draws(settings.units, *size, len(self.agents))
+        draws = empty_draws(settings, size, len(self.agents))
         self._untouched = digest(self.template.network)
-        update, games = None, [training_games(settings, rng, done) for rng in self.streams]
+        update = None
+        games = [training_games(settings, rng, done, self.source) for rng in self.streams]
         threads = self.threads or min(torch.get_num_threads(), worker_count(None))
         with holding(GENERATOR_LOCK), torch_threads(threads), seeded(self.keys[0], self.device):
             for generator, state in zip(self._generators, self._states, strict=False):
@@ -159,10 +163,11 @@ class TorchTrainer:
 
         @self.template.with_weights
         def one_agent(network: nn.Module, given: list[Tensor]) -> tuple[Tensor, Tensor]:
-            rollout = roll_out(
-                network, self.settings, Games._make(given[:3]), Draws._make(given[3:])
-            )
-            return loss(network, self.settings, rollout), (1 + rollout.rewards.mean()) / 2
+            count = len(Games._fields)
+            games, draws = Games._make(given[:count]), Draws._make(given[count:])
+            rollout = roll_out(network, self.settings, games, draws)
+            mean = rollout.rewards.sum() / (games.feedback != PADDING).sum()
+            return loss(network, self.settings, rollout), (1 + mean) / 2
 
         with torch.enable_grad():
             if len(self.agents) > 1:
@@ -209,8 +214,9 @@ def can_batch(module: Any, settings: Settings, device: torch.device) -> bool:
     """Whether `vmap` takes the module: not if it draws, branches on values or calls `nn.GRU`."""
 
     @_Stateless(module.to(device)).with_weights
-    def step(network: Any, inputs: Tensor, state: Tensor) -> Tensor:
-        return network.readout(network.step(inputs, state, state))
+    def step(network: Any, inputs: Tensor, noise: Tensor) -> Tensor:
+        state = first_state(network, *noise.shape, device) + noise[:, :1]
+        return network.readout(network.step(inputs, state, noise))
 
     twice = {name: torch.stack([tensor, tensor]) for name, tensor in tensors_of(module).items()}
     given = tuple(torch.zeros(2, 3, n, device=device) for n in (settings.inputs, settings.units))
@@ -240,7 +246,7 @@ class TorchSetup:
 
         Unless the training is `here`, only the workers need have the device.
         """
-        device, module = find_device(self.device if here else "cpu"), self._module()
+        device, module = find_device(self.device if here else "cpu"), self.module()
         check_interface(module, self.settings)
         return can_batch(module, self.settings, device)
 
@@ -248,16 +254,25 @@ class TorchSetup:
         """A trainer that takes these agents side by side."""
         agents, weights = [job.agent for job in jobs], stacked([job.weights for job in jobs])
         device = find_device(self.device)
-        return TorchTrainer(self.settings, agents, weights, self._module(), device, self.threads)
+        source: Any = jobs[0].source
+        return TorchTrainer(
+            self.settings, agents, weights, self.module(), device, self.threads, source
+        )
 
     def __essence__(self) -> tuple[Any, ...]:
         # A module too, since its constructor may read files.
-        return self.network, self._module(), self.device.partition(":")[0], str(torch.__version__)
+        return self.network, self.module(), self.device.partition(":")[0], str(torch.__version__)
 
-    def _module(self) -> nn.Module:
+    def module(self) -> nn.Module:
+        """The template of all the agents."""
+        own = self.settings
         with holding(GENERATOR_LOCK):
-            weights = fresh_weights(self.network or Network, self.settings, np.uint64(0))
-            module = build(self.network, self.settings, self.settings, weights)
+            if self.network is None:
+                rng = np.random.default_rng(0)
+                weights = initial_weights(own.inputs, own.units, rng, own.cell, own.arms)
+            else:
+                weights = fresh_weights(self.network, own, np.uint64(0))
+            module = build(self.network, own, own, weights)
         spell_out_cells(module)
         return module
 

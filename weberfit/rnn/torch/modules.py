@@ -1,8 +1,10 @@
 """Building an agent's torch module, the user's or ours, and playing it."""
 
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -15,9 +17,9 @@ from torch.nn.functional import linear
 from weberfit.rnn.draws import Draws
 from weberfit.rnn.games import Games, Responses
 from weberfit.rnn.settings import Perturbation, Settings
-from weberfit.rnn.torch.network import Network
+from weberfit.rnn.torch.network import CELLS, Network, first_state
 from weberfit.rnn.torch.reinforce import roll_out
-from weberfit.rnn.weights import Weights, shapes_of
+from weberfit.rnn.weights import Weights, built_in_shapes, shapes_of
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs.threads import SECONDS_A_WAIT
 
@@ -28,7 +30,7 @@ GENERATOR_LOCK = threading.Lock()
 
 _INTERFACE = (
     "A network is a torch module built as Module(inputs, units), with step(inputs, state, noise) "
-    "giving the next state and readout(state) giving two logits."
+    "giving the next state and readout(state) giving each arm's logit."
 )
 
 
@@ -84,16 +86,18 @@ def build(
     """A module that holds these weights: the built-in network unless there is a factory."""
     with seeded(np.uint64(0)), torch.no_grad():
         if factory is None:
-            module: nn.Module = Network(
-                settings.inputs, settings.units, settings.nonlinearity, perturbation.scaled_noise
+            module: nn.Module = CELLS[settings.cell](
+                *(settings.inputs, settings.units, settings.nonlinearity),
+                *(perturbation.scaled_noise, None, settings.arms),
             )
         else:
             module = _construct(factory, settings)
             scales_itself = getattr(module, "scaled_noise", False)
-            if settings.nonlinearity != "tanh" or (perturbation.scaled_noise and not scales_itself):
+            shaped = (settings.cell, settings.nonlinearity) != ("elman", "tanh")
+            if shaped or (perturbation.scaled_noise and not scales_itself):
                 raise WeberfitError(
-                    "nonlinearity and scaled_noise shape the built-in network. Leave them out, "
-                    f"and write them into {type(module).__name__}.step."
+                    "cell, nonlinearity and scaled_noise shape the built-in network. Leave them "
+                    f"out, and write them into {type(module).__name__}.step."
                 )
         own = tensors_of(module)
         if shapes_of(own) != shapes_of(weights):
@@ -107,18 +111,46 @@ def build(
     return module
 
 
+def as_built_in(module: Any, settings: Settings) -> Settings | None:
+    """If a user's module computes just what a built-in network does, that network's settings.
+
+    So it is with a subclass that only starts from other weights, or only adds methods.
+    """
+    if not isinstance(module, Network) or module.cell not in CELLS:
+        return None
+    methods = (
+        getattr(getattr(module, name), "__func__", None) is getattr(CELLS[module.cell], name)
+        for name in ("step", "readout", "_perturbed")
+    )
+    shapes = built_in_shapes(settings.inputs, settings.units, module.cell, settings.arms)
+    hooked = (
+        any(value for name, value in vars(part).items() if name.endswith("_hooks"))
+        for part in module.modules()
+    )
+    plain = (
+        all(methods)
+        and shapes_of(tensors_of(module)) == shapes
+        and all(w.requires_grad and not w._backward_hooks for w in tensors_of(module).values())
+        and type(module.activate) is nn.Tanh
+        and not any(hooked)
+    )
+    return replace(settings, cell=module.cell, scaled_noise=module.scaled_noise) if plain else None
+
+
 def check_interface(module: nn.Module, settings: Settings) -> None:
     """Take one step, and refuse a module that does not give what training needs."""
     step, readout = getattr(module, "step", None), getattr(module, "readout", None)
     if not (callable(step) and callable(readout)):
         raise WeberfitError(f"{type(module).__name__} lacks step or readout. {_INTERFACE}")
-    state = torch.zeros(3, settings.units)
+    state, noise = first_state(module, 3, settings.units), torch.zeros(3, settings.units)
     with seeded(np.uint64(0)):
-        new_state = step(torch.zeros(3, settings.inputs), state, torch.zeros_like(state))
+        new_state = step(torch.zeros(3, settings.inputs), state, noise)
         if getattr(new_state, "shape", None) != state.shape:
             raise WeberfitError(f"step must return one tensor of (games, units). {_INTERFACE}")
-        if getattr(readout(new_state), "shape", None) != (3, 2):
-            raise WeberfitError(f"readout must return one tensor of (games, 2). {_INTERFACE}")
+        if getattr(readout(new_state), "shape", None) != (3, settings.arms):
+            raise WeberfitError(
+                f"readout must return one tensor of (games, {settings.arms}). {_INTERFACE}"
+            )
     if settings.noise:
         check_noise_is_used(module, settings)
     if not any(parameter.requires_grad for parameter in module.parameters()):
@@ -135,7 +167,8 @@ def check_noise_is_used(module: Any, settings: Settings) -> None:
     results = []
     for size in 0, 1:
         with seeded(np.uint64(0)):
-            state, noise = torch.randn(2, 3, settings.units)
+            state = torch.randn_like(first_state(module, 3, settings.units))
+            noise = torch.randn(3, settings.units)
             results.append(module.step(torch.randn(3, settings.inputs), state, size * noise))
     if torch.equal(*results):
         raise WeberfitError(
@@ -148,11 +181,12 @@ def play(
     module: nn.Module, settings: Settings, games: Games, draws: Draws, activity: bool
 ) -> Responses:
     """Let one agent's module play a batch of games."""
-    rollout = roll_out(module, settings, games, draws, activity)
+    rollout = roll_out(module, settings, games.seen_by(settings), draws, activity)
+    log_odds = (rollout.logits[..., 1:] - rollout.logits[..., :1]).transpose(0, 1).squeeze(-1)
     nothing = np.empty((games.size[0], 0, settings.units), np.float32)
     return Responses(
         rollout.choices.T.numpy().astype(np.int8),
-        rollout.log_odds.T.numpy(),
+        log_odds.numpy(),
         torch.stack(rollout.before_noise, 1).numpy() if activity else nothing,
         torch.stack(rollout.after_noise, 1).numpy() if activity else nothing,
     )
@@ -163,7 +197,10 @@ def _construct(factory: Factory, settings: Settings) -> nn.Module:
         raise WeberfitError(
             f"Give the network's class, so that each agent gets its own. {_INTERFACE}"
         )
-    module = factory(settings.inputs, settings.units)
+    takes_arms = settings.arms != 2 and "arms" in inspect.signature(factory).parameters
+    module = factory(
+        settings.inputs, settings.units, **{"arms": settings.arms} if takes_arms else {}
+    )
     if not isinstance(module, nn.Module):
         raise WeberfitError(f"{module!r} is not a torch module. {_INTERFACE}")
     return module

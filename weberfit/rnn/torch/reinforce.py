@@ -4,16 +4,20 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from weberfit.rnn.draws import Draws
 from weberfit.rnn.games import Games
+from weberfit.rnn.inputs import NONE
 from weberfit.rnn.settings import RMS_DECAY, RMS_EPSILON, Settings
+from weberfit.rnn.torch.network import first_state
 
 
 class Rollout(NamedTuple):
-    """The first three have a row for each choice, and the activities an entry for each step."""
+    """The first four have a row for each choice, and the activities an entry for each step."""
 
-    log_odds: Tensor
+    logits: Tensor
+    offered: Tensor
     choices: Tensor
     rewards: Tensor  # on -1..1
     before_noise: list[Tensor]
@@ -23,44 +27,57 @@ class Rollout(NamedTuple):
 def roll_out(
     network: Any, settings: Settings, games: Games, draws: Draws, activity: bool = False
 ) -> Rollout:
-    """Play a batch of games, whose fields and draws are tensors, from zero activity."""
-    count, steps, choices = games.size
-    cues, payoffs, forced = map(torch.as_tensor, games)
+    """Play a batch of games, with their context, from zero activity."""
+    (count, steps, choices), units, arms = games.size, settings.units, settings.arms
+    cues, payoffs, forced, offered, feedback, _, context = map(torch.as_tensor, games)
     noise, input_noise, kept, thresholds = map(torch.as_tensor, draws)
-    noise = noise.reshape(steps, count, -1)[..., : settings.units]
-    input_noise = input_noise.reshape(steps, count, -1)[..., : settings.inputs]
-    kept = kept[:, : settings.units]
-    thresholds = thresholds[: choices * count].reshape(choices, count)
-    thresholds = torch.where(forced.T < 0, thresholds, (0.5 - forced.T) * torch.inf)
-    shown = (cues[..., None] == torch.arange(settings.inputs, device=cues.device)).to(noise.dtype)
-    # What the next step would see after each action: its reward, and which action it was.
-    which = torch.eye(2, device=cues.device).expand(count, choices, 2, 2)
-    outcomes = torch.cat([2 * payoffs[..., None] - 1, which], dim=-1)
+    device, numbers = cues.device, torch.arange(arms, device=cues.device)
+    noise = noise.reshape(steps, count, -1)[..., :units]
 
-    state, outcome = torch.zeros_like(kept), torch.zeros_like(outcomes[:, 0, 0])
-    made, before_noise, after_noise = [], [], []
+    # All that a step sees whatever was chosen.
+    if cues.shape[1]:
+        given = (cues[..., None] == torch.arange(settings.inputs, device=device)).to(noise.dtype)
+    else:
+        given = pad(context, (1 + arms, 0))
+    input_noise = pad(input_noise, (0, settings.inputs - input_noise.shape[-1]))
+    given = given.transpose(0, 1) + input_noise.reshape(steps, count, -1)
+    # What the next step would see after each action: its reward, and which action it was.
+    rewards, seen = 2 * payoffs.transpose(0, 1) - 1, feedback.T[..., None] > NONE
+    which = torch.eye(arms, settings.inputs - 1, device=device).expand(choices, count, arms, -1)
+    outcomes = torch.cat([(rewards * seen)[..., None], which], dim=-1)
+
+    offered, forced = offered.transpose(0, 1), forced.T[..., None]
+    thresholds = pad(thresholds[:, : choices * count].T.reshape(choices, count, -1), (1, 0))
+    thresholds = torch.where(
+        torch.where(forced < 0, offered, forced == numbers), thresholds, torch.inf
+    )
+
+    state = first_state(network, count, units, device)
+    kept = pad(kept[:, :units], (0, state.shape[1] - units), value=1.0)
+    outcome, made, before_noise, after_noise = torch.zeros_like(given[0]), [], [], []
     for step in range(steps):
-        inputs = (shown[:, step] if cues.shape[1] else outcome) + input_noise[step]
+        inputs = given[step] + outcome
         if activity:
-            before_noise.append(kept * network.step(inputs, state, torch.zeros_like(state)))
+            clean = kept * network.step(inputs, state, torch.zeros_like(noise[step]))
+            before_noise.append(clean[:, :units])
         state = kept * network.step(inputs, state, noise[step])
         if activity:
-            after_noise.append(state)
+            after_noise.append(state[:, :units])
         if (trial := step - (steps - choices)) >= 0:
             logits = network.readout(state)
-            choice = (logits[:, 1] - logits[:, 0]).detach() > thresholds[trial]
-            outcome = torch.where(choice[:, None], outcomes[:, trial, 1], outcomes[:, trial, 0])
-            made.append((logits, outcome))
-    logits, outcome = map(torch.stack, zip(*made, strict=True))
-    log_odds = logits[..., 1] - logits[..., 0]
-    return Rollout(log_odds, outcome[..., 2] > 0, outcome[..., 0], before_noise, after_noise)
+            choice = (logits.detach() - thresholds[trial]).argmax(-1)
+            outcome = torch.take_along_dim(outcomes[trial], choice[:, None, None], 1)[:, 0]
+            made.append((logits, choice))
+    logits, chosen = map(torch.stack, zip(*made, strict=True))
+    paid = rewards.gather(-1, chosen[..., None])[..., 0]
+    return Rollout(logits, offered, chosen, paid, before_noise, after_noise)
 
 
 def loss(network: Any, settings: Settings, rollout: Rollout) -> Tensor:
     """Minus the paper's objective (equations 6 to 8 and 10), summed and without a baseline."""
     returns = _discounted(rollout.rewards, settings.discount)
-    log_p = torch.nn.functional.logsigmoid(torch.stack([-rollout.log_odds, rollout.log_odds]))
-    objective = (torch.where(rollout.choices, log_p[1], log_p[0]) * returns).sum()
+    log_p = torch.where(rollout.offered, rollout.logits, -1e12).log_softmax(-1)
+    objective = (log_p.gather(-1, rollout.choices[..., None])[..., 0] * returns).sum()
     if settings.entropy:
         objective = objective - settings.entropy * (log_p.exp() * log_p).sum()
     if settings.l1:
