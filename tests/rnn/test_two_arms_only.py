@@ -1,4 +1,4 @@
-"""Every door to the networks refuses more arms, offers and missing feedback."""
+"""The paper's analyses refuse more arms, offers and missing feedback; networks, other arms."""
 
 import numpy as np
 import pytest
@@ -46,12 +46,9 @@ def test_tasks(task, untrained, cli, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_studies_in_python(study, untrained, tmp_path):
+def test_studies_in_python(study, tmp_path):
     trials, fault = study
     doors = (
-        lambda data: untrained.play(yoke=data),
-        lambda data: untrained.record(yoke=data),
-        lambda data: analysis.compare_networks({"mine": untrained}, data),
         analysis.reversal_curves,
         analysis.learning_rates,
         lambda data: reproduce.weber_fractions(data, tmp_path, quick=True),
@@ -63,16 +60,29 @@ def test_studies_in_python(study, untrained, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_studies_on_the_command_line(study, untrained, cli, tmp_path, monkeypatch):
+def test_studies_on_the_command_line(study, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     trials, fault = study
     trials.to_csv("study.csv")
-    untrained.save("networks")
     names = "humans", "all", "weber-fractions"
-    for command in "rnn play networks --yoke", *(f"reproduce {n} --quick --humans" for n in names):
+    for command in (f"reproduce {n} --quick --humans" for n in names):
         status, printed = cli(*command.split(), "study.csv", "--out", "out")
         assert status == 1 and "only two arms" in printed and fault in printed
     assert not (tmp_path / "out").exists()
+
+
+def test_networks_play_such_studies_with_a_warning_unless_the_arms_differ(study, untrained):
+    trials, fault = study
+    doors = (
+        lambda: untrained.play(yoke=trials),
+        lambda: analysis.compare_networks({"mine": untrained}, trials, games=0, quick=True),
+    )
+    for door in doors:
+        if fault == "4 arms":
+            with pytest.raises(wf.WeberfitError, match="have 2 arms, and the games have 4"):
+                door()
+        else:
+            assert any("no input for" in note for note in door().notes)
 
 
 def test_a_missed_trial_is_no_missing_feedback(untrained):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from weberfit.rnn.population import Population
-from weberfit.rnn.settings import MOST_UNITS, Settings
+from weberfit.rnn.settings import FUNCTION, MOST_UNITS, Settings
 from weberfit.rnn.weights import shapes_of, stacked
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.extras import require_networks
@@ -44,7 +44,7 @@ def borrow(
     units: int | None = None,
     noise: float = 0.0,
     arms: int = 2,
-    sees: Sequence[str] = (),
+    sees: tuple[str, ...] = (),
 ) -> Population:
     """Return a population of modules that were trained elsewhere. They are copied, not changed.
 
@@ -53,7 +53,7 @@ def borrow(
         units: The length of the state. By default it is found from the weights' shapes.
         noise: The SD of the `noise` that `step` is given.
         arms: How many logits `readout` gives.
-        sees: Further groups of inputs, as in `Settings`.
+        sees: Further groups of inputs, as in `weberfit.rnn.inputs`.
     """
     require_networks()
     from torch import nn
@@ -77,7 +77,7 @@ def borrow(
         raise WeberfitError("These modules' weights differ in shape. Give each kind as a group.")
 
     def recipe(size: int) -> Settings:
-        return Settings(units=size, noise=noise, updates=0, **_game(arms, sees))
+        return Settings(task=FUNCTION, units=size, noise=noise, updates=0, arms=arms, sees=sees)
 
     sizes = [*_sizes(copies[0])] if units is None else [units]
     faults = {size: _fault(copies[0], recipe(size)) for size in sizes}
@@ -100,10 +100,6 @@ def borrow(
     return Borrowed(settings, agents, stacked(weights), curves, settings.perturbation, kind, copies)
 
 
-def _game(arms: int, sees: Sequence[str]) -> dict[str, Any]:
-    return {}
-
-
 def _sizes(module: "nn.Module") -> Iterator[int]:
     """The lengths that a state could have. An LSTM's is two vectors side by side."""
     lengths = {length for tensor in module.state_dict().values() for length in tensor.shape}
@@ -115,13 +111,14 @@ def _fault(module: Any, settings: Settings) -> str:
     import torch
 
     from weberfit.rnn.torch.modules import seeded
+    from weberfit.rnn.torch.network import first_state
 
-    state = torch.zeros(5, settings.units)
+    state, noise = first_state(module, 5, settings.units), torch.zeros(5, settings.units)
     with seeded(np.uint64(0)), torch.no_grad():
         try:
-            later = module.step(torch.zeros(5, settings.inputs), state, torch.zeros_like(state))
+            later = module.step(torch.zeros(5, settings.inputs), state, noise)
             shapes = tuple(later.shape), tuple(module.readout(later).shape)
         except Exception as error:  # The user's code fails in its own way on a wrong size.
             return f"{type(error).__name__}: {error}"
-    wanted = tuple(state.shape), (5, 2)
+    wanted = tuple(state.shape), (5, settings.arms)
     return "" if shapes == wanted else f"its state and logits have the shapes {shapes}"

@@ -6,16 +6,23 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
+from weberfit.datasets.cells import Labels
+from weberfit.datasets.names import ARM_REWARDS
+from weberfit.datasets.notes import Note
+from weberfit.datasets.reader.stages.tidying import offers_column
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Scale, Trials
-from weberfit.rnn.games import bandit_games, weather_games
+from weberfit.rnn.games import scheduled_games, weather_games
+from weberfit.rnn.inputs import NONE
 from weberfit.rnn.sessions import (
     Players,
     Session,
+    carries_state,
     check_playable,
-    check_two_armed,
     run_sessions,
     sees_all_rewards,
+    strung,
+    unseen_in,
     yoked_sessions,
 )
 from weberfit.rnn.settings import MOST_STEPS, WEATHER, task_name
@@ -25,7 +32,7 @@ from weberfit.runtime.files.store import PathLike, writing_file
 from weberfit.runtime.jobs.threads import run_jobs
 from weberfit.runtime.seeds import generator, stream_key
 from weberfit.simulators.playing import MISSED, paid_rewards
-from weberfit.simulators.tasks import Schedule, draw_task, draw_weather, find_task
+from weberfit.simulators.tasks import Schedule, draw_weather, find_task
 from weberfit.simulators.unrecorded import replayable
 
 MOST_PLAYED_STEPS = 20_000_000
@@ -40,7 +47,8 @@ class Recording(Generic[Table]):
     """What the networks did, with an entry in each array for each row of `trials`.
 
     Attributes:
-        log_odds: Of action 1, as the network held them at its choice.
+        log_odds: Of action 1, as the network held them at its choice. With more arms it is
+            (rows, arms - 1): each later arm against arm 0, whether on offer or not.
         before_noise: The activity that the step would have given without its computation
             noise: (rows, units) for bandits, (rows, steps, units) for the weather task.
         after_noise: The activity that it gave. All three are NaN on a missed trial.
@@ -97,52 +105,64 @@ def _play_task(
     activity: bool,
     greedy: bool,
 ) -> Recording[Trials]:
-    check_playable(networks, 2)
-    if task == WEATHER:
+    settings = networks.settings
+    if task == WEATHER and settings.task != WEATHER:
         raise WeberfitError("These networks were trained on bandits, and cannot read weather cues.")
+    any_arms = task == "daw" and (settings.task == task or settings.arms > 2)
+    kind = find_task(None if task == WEATHER else task, settings.arms if any_arms else None)
+    check_playable(networks, kind.arms)
     games = check_count("games", 5 if games is None else games)
-    trials = check_count("trials", find_task(task).trials if trials is None else trials, MOST_STEPS)
+    trials = check_count("trials", kind.trials if trials is None else trials, MOST_STEPS)
     rows = len(networks) * games * trials
     _check_size(networks, rows, activity)
     streams = [(seed, "play", task, agent) for agent in networks.agents]
-    schedules = run_jobs(
-        lambda stream: draw_task(task, games, trials, rng=generator(*stream)), streams, jobs
-    )
+    schedules = run_jobs(lambda stream: kind.draw(games, trials, generator(*stream)), streams, jobs)
+    each = [scheduled_games(schedule, settings.feedback) for schedule in schedules]
     sessions = [
-        Session(place, bandit_games(schedule.rewards), stream_key(*stream, "draws"))
-        for place, (schedule, stream) in enumerate(zip(schedules, streams, strict=True))
+        Session(
+            place, strung(own) if carries_state(networks) else own, stream_key(*stream, "draws")
+        )
+        for place, (own, stream) in enumerate(zip(each, streams, strict=True))
     ]
     responses = run_sessions(networks, sessions, activity, jobs, greedy)
 
-    top = find_task(task).top_reward
-    rewards = np.concatenate([schedule.rewards for schedule in schedules]).reshape(rows, 2)
+    top = kind.top_reward
+    rewards = np.concatenate([schedule.rewards for schedule in schedules]).reshape(rows, -1)
     rewards = (rewards.astype(float) * top).round(6 if top == 1 else 0)
+    feedback = np.concatenate([own.feedback.ravel() for own in each])
+    offers = {}
+    if schedules[0].offered is not None:
+        offered = np.concatenate([own.offered for own in each]).reshape(rows, -1)
+        offers["offered"] = offers_column(offered)
     correct = list(map(Schedule.is_best, schedules, np.split(responses.choices, len(schedules))))
     table = pd.DataFrame(
         {
             "participant": _repeated_text(networks.names, games * trials),
             "block": np.tile(np.arange(1, games + 1).repeat(trials), len(networks)),
             "trial": np.tile(np.arange(1, trials + 1), len(networks) * games),
+            **offers,
             "choice": pd.array(responses.choices, "Int8"),
-            "reward": paid_rewards(responses.choices, rewards),
-            "reward_0": rewards[:, 0],
-            "reward_1": rewards[:, 1],
-            "feedback": _repeated_text(["partial"], rows),
+            "reward": np.where(feedback == NONE, np.nan, paid_rewards(responses.choices, rewards)),
+            **dict(zip(ARM_REWARDS, rewards.T, strict=False)),
+            "feedback": Labels(feedback, ["none", "partial", "complete"]).to_pandas(),
             "forced": False,
             "correct": np.concatenate(correct).astype(np.int64),
         },
         copy=False,
     )
     note = f"Simulated: networks played {task} bandits, with rewards from 0 to {top}."
-    return Recording(Trials(table, Scale.single(0, top), np.arange(rows), (note,)), *responses[1:])
+    played = Trials(table, Scale.single(0, top), np.arange(rows), (note,), arms=kind.arms)
+    return Recording(played, *responses[1:])
 
 
 def _play_yoked(
     networks: Players, people: Trials, seed: int, jobs: int | None, activity: bool, greedy: bool
 ) -> Recording[Trials]:
     check_playable(networks, people.arms)
-    playable = people if sees_all_rewards(networks) else partial_blocks(check_two_armed(people))
+    playable = people if sees_all_rewards(networks) else partial_blocks(people)
     notes = ["They played only the partial-feedback blocks."] * (len(playable) < len(people))
+    if unseen := unseen_in(networks, playable):
+        notes.append(Note.warning(f"the networks have no input for {unseen}."))
     playable, drawn = replayable(playable, seed)
     pairing = Pairing.of(networks.names, playable)
     _check_size(networks, pairing.size, activity)

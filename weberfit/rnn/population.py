@@ -104,7 +104,10 @@ class Population:
         return build(self.network, self.settings, self.perturbation, self._weights_of(agent)).eval()
 
     def log_odds(self, agent: int, activity: np.ndarray) -> np.ndarray:
-        """Project (rows, units) of activity on an agent's decision axis, for action 1."""
+        """Project (rows, units) of activity on an agent's decision axis, for action 1.
+
+        With more than two arms, the result is (rows, arms - 1): each later arm against arm 0.
+        """
         if self.network is None:
             logits = activity @ self._weights_of(agent)["output"]
         else:
@@ -112,7 +115,8 @@ class Population:
 
             module: Any = self.module(agent)
             logits = module.readout(torch.tensor(activity, dtype=torch.float32)).detach().numpy()
-        return logits[:, 1] - logits[:, 0]
+        odds = logits[:, 1:] - logits[:, :1]
+        return odds[:, 0] if self.settings.arms == 2 else odds
 
     def play(
         self,

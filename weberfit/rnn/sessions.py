@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from weberfit.datasets.trials import Trials
+from weberfit.rnn import inputs
 from weberfit.rnn.draws import drawn
 from weberfit.rnn.fused import engine as fused
 from weberfit.rnn.games import Games, Responses, bandit_games
@@ -59,9 +60,10 @@ def run_sessions(
     sizes = np.array([session.games.size for session in sessions])
     step_starts, choice_starts = np.cumsum([[0, 0], *(sizes[:, :1] * sizes[:, 1:])], axis=0).T
     units = networks.settings.units if activity else 0
+    arms = networks.settings.arms
     joined = Responses(
         np.empty(choice_starts[-1], np.int8),
-        np.empty(choice_starts[-1], np.float32),
+        np.empty((choice_starts[-1], *[arms - 1] * (arms > 2)), np.float32),
         *np.empty((2, step_starts[-1], units), np.float32),
     )
 
@@ -133,16 +135,39 @@ def check_playable(networks: Players, arms: int) -> None:
             "These networks were trained on the weather task, and cannot play bandits. "
             "Give them the weather task (`forecast` in Python), or train others on a bandit."
         )
+    if networks.settings.arms != arms:
+        raise WeberfitError(
+            f"These networks have {networks.settings.arms} arms, and the games have {arms}. "
+            "Train networks on games with as many."
+        )
 
 
 def sees_all_rewards(networks: Players) -> bool:
     """Whether they have inputs for the rewards that complete feedback shows."""
-    return False
+    return "shown" in networks.settings.sees
 
 
 def unseen_in(networks: Players, people: Trials) -> str:
     """What these games show that the networks have no input for, in words; empty if nothing."""
-    return ""
+    arrays, sees = people.arrays, networks.settings.sees
+    answered = arrays.choice >= 0
+    feedback = inputs.feedback_of(arrays)[answered]
+    needed = {*inputs.needed(arrays.offered[answered], feedback)}
+    if "shown" in sees and (feedback != inputs.COMPLETE).any():
+        needed.add("feedback")
+    words = {"feedback": "a trial's kind of feedback", "offers": "which arms are on offer"}
+    return " or ".join(text for group, text in words.items() if group in needed - {*sees})
+
+
+def carries_state(networks: Players) -> bool:
+    """Whether they keep their state from one of a player's blocks to the next."""
+    return "start" in networks.settings.sees
+
+
+def strung(games: Games) -> Games:
+    """Games as the blocks of a single one."""
+    fields = games.rewards, games.forced, games.offered, games.feedback, games.first
+    return bandit_games(*(field.reshape(1, -1, *field.shape[2:]) for field in fields))
 
 
 def yoked_sessions(
@@ -152,14 +177,18 @@ def yoked_sessions(
     arrays, schedule = pairing.people.arrays, pairing.people.schedule()
     assert schedule is not None
     forced = np.where(arrays.forced, arrays.choice, -1)
+    script = schedule, forced, arrays.offered, inputs.feedback_of(arrays)
     blocks, sessions, rows = arrays.first.cumsum(), [], []
     for place, person, own, start in pairing.pairs:
         # A missed trial teaches nothing, so the network takes no step on it.
         answered = own[arrays.choice[own] >= 0]
-        _, block, lengths = np.unique(blocks[answered], return_inverse=True, return_counts=True)
+        game = blocks[answered] * (not carries_state(networks))
+        _, game, lengths = np.unique(game, return_inverse=True, return_counts=True)
         for length in np.unique(lengths):
-            steps = answered[lengths[block] == length].reshape(-1, length)
+            steps = answered[lengths[game] == length].reshape(-1, length)
             key = stream_key(seed, "yoke", networks.agents[place], person, length)
-            sessions.append(Session(place, bandit_games(schedule[steps], forced[steps]), key))
+            first = np.diff(blocks[steps], prepend=0) > 0
+            games = bandit_games(*(part[steps] for part in script), first=first)
+            sessions.append(Session(place, games, key))
             rows.append(steps.ravel() - own[0] + start)
     return sessions, np.concatenate(rows)

@@ -119,7 +119,7 @@ class Games:
         options: dict[str, Any] = {"greedy": self.greedy, "seed": self.seed}
         found: dict[tuple[str, str], Trials] = {}
         for name, own in entrants.items():
-            if isinstance(own, Population) and self.papers_games and True:
+            if isinstance(own, Population) and self.papers_games and own.settings.arms == 2:
                 trials = own.play(PAPERS_TASK, self.papers_games, jobs=self.jobs, **options)
                 found[PAPERS, name] = trials
         for name, own in entrants.items() if self.people else ():

@@ -7,6 +7,7 @@ import torch
 
 from weberfit.rnn.settings import Settings
 from weberfit.rnn.torch.modules import seeded
+from weberfit.rnn.torch.network import first_state
 
 _GAMES, _STEPS = 256, 3
 
@@ -18,7 +19,7 @@ def has_own_noise(module: Any, settings: Settings) -> bool:
         inputs = 2 * torch.rand(_STEPS, _GAMES, settings.inputs) - 1
         noise, runs = torch.zeros(_GAMES, settings.units), []
         for _ in range(2):
-            state = torch.zeros(_GAMES, settings.units)
+            state = first_state(module, _GAMES, settings.units)
             for shown in inputs:
                 state = module.step(shown, state, noise)
             runs.append(torch.cat([state, module.readout(state)], dim=1))
