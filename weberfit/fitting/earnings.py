@@ -17,7 +17,8 @@ class Earnings(NamedTuple):
         excess: `reward` less `chance`, with the ends of its 95% interval over the participants.
         reward_span: From the lowest to the highest possible reward.
         at_chance: Whether the group fails to beat a guesser, in these earnings or in the test that
-            the verdict makes. The games of fewer than ten participants stand in for them.
+            the verdict makes. Fewer than ten participants are tested on their games, and fewer
+            than ten games on their trials.
     """
 
     reward: float
@@ -47,10 +48,12 @@ def earnings(trials: Trials) -> Earnings:
     rows = rows.assign(excess=rows["reward"] - rows["chance"])
     rows = rows[~arrays.forced & ~np.isnan(arrays.reward)]
     each = rows.groupby("participant")[["reward", "chance", "excess"]].mean()
-    excess = tested = Estimate.mean_of(each["excess"].to_numpy())
-    if excess.people < FEWEST_PEOPLE:
-        tested = Estimate.mean_of(rows.groupby("game")["excess"].mean().to_numpy())
-    earns_nothing = tested.people >= FEWEST_PEOPLE and not tested.is_positive
+    games = rows.groupby("game")["excess"].mean()
+    excess, *finer = (
+        Estimate.mean_of(own.to_numpy()) for own in (each["excess"], games, rows["excess"])
+    )
+    tested = next((own for own in (excess, *finer) if own.people >= FEWEST_PEOPLE), None)
+    earns_nothing = tested is not None and not tested.is_positive
     reward, chance, gain = map(float, each.mean())
     at_chance = earns_nothing or not beating_chance(trials, None)[None]
     lo, hi = trials.scale.bounds(trials.table)

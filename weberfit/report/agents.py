@@ -1,11 +1,20 @@
 """The report of agents beside people: earnings first, then the verdict, zeta and the contrast."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from weberfit.analysis.networks.entrants import HUMANS, KNOCKED_OUT, OWN_TASK, PAPERS, YOKED
+from weberfit.analysis.networks.entrants import (
+    HUMANS,
+    KNOCKED_OUT,
+    OWN_TASK,
+    PAPERS,
+    YOKED,
+    names_of,
+)
 from weberfit.analysis.networks.people import NetworkComparison, compare_networks
 from weberfit.datasets.notes import is_warning
 from weberfit.datasets.reading import read_trials
@@ -50,13 +59,15 @@ def compare_agents(
     with `overwrite`.
     """
     people = read_trials(humans)
-    study = Study.of(people, seed=seed, greedy=bool(greedy), quick=quick)
-    study = study._replace(settings={**study.settings, "agents": ", ".join(map(str, agents))})
+    names = {"list of agents": ", ".join(sorted(names_of(agents)))}
+    study = Study.of(people, seed=seed, greedy=bool(greedy), quick=quick, **names)
+    files_given = [Path(own) for own in agents.values() if isinstance(own, str | os.PathLike)]
+    study = study._replace(inputs=(*study.inputs, *files_given))
     check_folder(out, _KIND, _FILES, study, overwrite)
     options: dict[str, Any] = {"games": games, "greedy": greedy, "quick": quick, "seed": seed}
     found = compare_networks(agents, people, jobs=jobs, keep=out, **options)
     picture = Picture(network_fractions(found.table, found.participants)[0], FRACTIONS)
-    parts = [*sections(found, pictures=picture), *closing_sections(found, found.notes)]
+    parts = [*sections(found, picture=picture), *closing_sections(found, found.notes)]
     files: dict[str, Content] = {
         "summary.csv": found.table,
         "participants.csv": found.participants,
@@ -73,7 +84,7 @@ def compare_agents(
 
 
 def sections(
-    found: NetworkComparison, summary: pd.DataFrame | None = None, pictures: Picture | None = None
+    found: NetworkComparison, summary: pd.DataFrame | None = None, picture: Picture | None = None
 ) -> list[Section]:
     """The findings, in the order in which they must be read.
 
@@ -82,10 +93,10 @@ def sections(
     """
     earnings = _earnings(found)
     fractions = _fractions(found.table if summary is None else summary)
-    if pictures:
+    if picture:
         caption = "Means, with 95% intervals over the people or agents."
         earnings.append(Picture(network_earnings(found.table), caption))
-        fractions.insert(0, pictures)
+        fractions.insert(0, picture)
     models = "weber - exact", "weber - white", "winner"
     return [
         Section("Performance against chance", earnings),
@@ -102,7 +113,7 @@ def sections(
     ]
 
 
-def closing_sections(found: NetworkComparison, notes: Any) -> list[Section]:
+def closing_sections(found: NetworkComparison, notes: Sequence[str]) -> list[Section]:
     """Each group's own cautions, and how the data were used."""
     cautions = [
         f"{_label(*key)}: {text}"
@@ -145,7 +156,7 @@ def _earnings(found: NetworkComparison) -> list[Block]:
     guide = (
         "Mean rewards a free choice, beside a guesser's on the same trials. n counts people or "
         f"agents, and the 95% interval is over those. Fewer than {FEWEST_PEOPLE} are tested on "
-        "their games."
+        "their games or trials."
     )
     warnings = map(Caution, filter(is_warning, found.notes))
     return [opening, Table(pd.DataFrame(rows), file="summary.csv", fold=False), guide, *warnings]

@@ -60,7 +60,7 @@ def borrow(
 
     from weberfit.rnn.torch.modules import check_noise_is_used, tensors_of
 
-    given = list(modules) if isinstance(modules, list | tuple) else [modules]
+    given: list[Any] = list(modules) if isinstance(modules, list | tuple) else [modules]
     if not given or not all(isinstance(module, nn.Module) for module in given):
         raise WeberfitError(f"Give a torch module, or a list of them, not a class. {_INTERFACE}")
     name = type(given[0]).__name__

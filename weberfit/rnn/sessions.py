@@ -177,7 +177,7 @@ def yoked_sessions(
     arrays, schedule = pairing.people.arrays, pairing.people.schedule()
     assert schedule is not None
     forced = np.where(arrays.forced, arrays.choice, -1)
-    script = schedule, forced, arrays.offered, inputs.feedback_of(arrays)
+    feedback = inputs.feedback_of(arrays)
     blocks, sessions, rows = arrays.first.cumsum(), [], []
     for place, person, own, start in pairing.pairs:
         # A missed trial teaches nothing, so the network takes no step on it.
@@ -188,7 +188,9 @@ def yoked_sessions(
             steps = answered[lengths[game] == length].reshape(-1, length)
             key = stream_key(seed, "yoke", networks.agents[place], person, length)
             first = np.diff(blocks[steps], prepend=0) > 0
-            games = bandit_games(*(part[steps] for part in script), first=first)
+            games = bandit_games(
+                schedule[steps], forced[steps], arrays.offered[steps], feedback[steps], first
+            )
             sessions.append(Session(place, games, key))
             rows.append(steps.ravel() - own[0] + start)
     return sessions, np.concatenate(rows)

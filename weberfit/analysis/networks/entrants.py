@@ -30,19 +30,24 @@ KNOCKED_OUT = ", knocked out"
 Entrant = Population | tuple[Function, ...] | Trials
 
 
-def entrants_of(
-    agents: Mapping[str, Any], people: Trials | None, notes: list[str]
-) -> dict[str, Entrant]:
-    """Each named agent in one of three forms, with networks followed by their knock-outs."""
+def names_of(agents: Mapping[str, Any]) -> list[str]:
+    """The agents' names, which must be text and not the people's."""
     names = list(agents) if isinstance(agents, Mapping) else []
     if not names or not all(isinstance(name, str) and name.strip() for name in names):
         raise WeberfitError("Give the agents by name, as {'noisy': networks, 'mine': function}.")
     if taken := [name for name in names if name.partition(",")[0] == HUMANS]:
         raise WeberfitError(f"The name {quoted(taken[0])} is the people's. Give agents another.")
+    return names
+
+
+def entrants_of(
+    agents: Mapping[str, Any], people: Trials | None, notes: list[str]
+) -> dict[str, Entrant]:
+    """Each named agent in one of three forms, with networks followed by their knock-outs."""
     found: dict[str, Entrant] = {}
-    for name, given in agents.items():
+    for name in names_of(agents):
         try:
-            found[name] = entrant = _entrant(given, people)
+            found[name] = entrant = _entrant(agents[name], people)
             if not isinstance(entrant, Population) or name + KNOCKED_OUT in agents:
                 continue
             if (quiet := entrant.knock_out()).perturbation != entrant.perturbation:
@@ -145,8 +150,10 @@ class Games:
         notes += [Note(f"{note} ({name})", "warning") for note in filter(is_warning, trials.notes)]
         if AGENT not in trials.table and len(trials.participants) > 1:
             notes.append(
-                f"{quoted(name)} has no column {AGENT!r}, so each of its participants counts as "
-                "an agent of its own. Add the column if one agent played as several."
+                Note.warning(
+                    f"{quoted(name)} has no column {AGENT!r}, so each of its participants counts "
+                    "as an agent of its own. Add the column to say who played."
+                )
             )
         if self.people is None:
             return trials

@@ -132,7 +132,8 @@ def compare_networks(
         keep: A folder that keeps functions' games and finished fits, so that a run can resume.
     """
     check_count("games", games, least=0 if humans is not None else 1)
-    analysis = _Analysis(FitSettings(seed=seed), Runner.of(jobs, keep=keep), notes := [])
+    notes: list[str] = []
+    analysis = _Analysis(FitSettings(seed=seed), Runner.of(jobs, keep=keep), notes)
     everyone = None if humans is None else read_trials(humans)
     entrants = entrants_of(networks, everyone, notes)
     people = everyone and comparable_trials(everyone, entrants, notes)
@@ -187,7 +188,11 @@ class _Analysis:
         """Each play is fitted by itself, so that the prior pulls on it as much as on the person."""
         seed = self.settings.seed
         units = by_agent(trials) if of_agents else trials
-        earned = earnings(filled or replayable(units, seed)[0])
+        earned = earnings(units)
+        if units.schedule() is None:
+            # Drawn rewards give the figures, but are too rough to put their own players at chance.
+            drawn = earnings(filled or replayable(units, seed)[0])
+            earned = drawn._replace(at_chance=earned.at_chance)
         fits = self._fit(trials, *PAPER_MODELS)
         if earned.at_chance:
             verdict = Verdict(None, {None: Finding(CHANCE, len(units.participants))})

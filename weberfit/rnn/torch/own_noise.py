@@ -23,4 +23,4 @@ def has_own_noise(module: Any, settings: Settings) -> bool:
             for shown in inputs:
                 state = module.step(shown, state, noise)
             runs.append(torch.cat([state, module.readout(state)], dim=1))
-    return not torch.allclose(*runs, rtol=0, atol=1e-6, equal_nan=True)
+    return not torch.allclose(runs[0], runs[1], rtol=0, atol=1e-6, equal_nan=True)
