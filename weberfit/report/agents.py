@@ -9,17 +9,17 @@ import pandas as pd
 
 from weberfit.analysis.networks.entrants import (
     HUMANS,
-    KNOCKED_OUT,
     OWN_TASK,
     PAPERS,
     YOKED,
+    is_knock_out,
     names_of,
 )
 from weberfit.analysis.networks.people import NetworkComparison, compare_networks
 from weberfit.datasets.notes import is_warning
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.wording import counted, quoted
-from weberfit.fitting.comparison.rivals import NOISY
+from weberfit.fitting.comparison.rivals import NOISE_FREE, NOISY
 from weberfit.fitting.verdict.decision import FEWEST_PEOPLE
 from weberfit.plots.networks import network_earnings, network_fractions
 from weberfit.report import answers
@@ -71,7 +71,11 @@ def compare_agents(
     files: dict[str, Content] = {
         "summary.csv": found.table,
         "participants.csv": found.participants,
-        "report.html": Page("Agents beside people", parts, f"seed {seed}").write,
+        "report.html": Page(
+            "Agents beside people",
+            parts,
+            f"{counted(len(people.participants), 'participant')}; seed {seed}",
+        ).write,
     }
     if len(found.contrasts):
         files["contrast.csv"] = found.contrasts
@@ -187,9 +191,9 @@ def _verdicts(found: NetworkComparison) -> list[Block]:
 
 
 def _fractions(summary: pd.DataFrame) -> list[Block]:
-    table = readable_summary(summary, "n", "trials", "alpha", "zeta", "SD", "floor")
+    table = readable_summary(summary, "n", "trials", "zeta", "SD", "floor")
     changes = [_interval(row, "knock_out", "+z.2f") for _, row in summary.iterrows()]
-    table = table.assign(**{"knock-out": changes, "verdict": summary["verdict"].fillna("")})
+    table["knock-out"] = changes
     guide = (
         "zeta is the median [quartiles] of posterior means under the paper's model, and is noise "
         "only where the verdict is noisy. SD is its typical posterior SD; near the prior's 0.29, "
@@ -204,46 +208,45 @@ def _contrast(found: NetworkComparison) -> list[Block]:
     rows, contrasts = found.table.set_index("group"), found.contrasts
     if HUMANS not in rows.index:
         return []
-    people, blocks = rows.loc[HUMANS], list[Block]()
     agents = rows[~rows["protocol"].isin([OWN_TASK, PAPERS])]
-    for name, row in agents.iterrows():
-        if name.endswith(KNOCKED_OUT) and name.removesuffix(KNOCKED_OUT) in agents.index:
-            continue
-        own = contrasts[contrasts["group"] == name].rename(
-            columns={"lo": "mean_lo", "hi": "mean_hi"}
-        )
-        if row["at_chance"] or people["at_chance"]:
-            who = "it does" if row["at_chance"] else "the people do"
-            blocks.append(f"{quoted(name)} gets no contrast, since {who} not clearly beat chance.")
-        elif own.empty:
-            blocks.append(
-                f"{quoted(name)} ({counted(row['n'], 'agent')}) has a zeta of {row['zeta']:.2f}, "
-                f"above that of {row['people_below']:.0%} of the people."
-                + " Agents of one recipe differ, so one gives no interval for its kind."
-                * (row["n"] == 1)
-            )
-        else:
-            figures = [
-                f"{_interval(one, 'mean', '+z.2f')} under {one['model']}"
-                for _, one in own.iterrows()
-            ]
-            blocks.append(
-                Lead(
-                    f"The mean zeta of {quoted(name)} ({counted(row['n'], 'agent')}) minus the "
-                    f"people's is {series(figures)}."
-                )
-            )
-            if {row["verdict"], people["verdict"]} != {NOISY}:
-                blocks.append(
-                    f"The verdicts are {row['verdict']} for {quoted(name)} and {people['verdict']} "
-                    "for the people, so this may be a difference in misfit and not in noise."
-                )
+    blocks = [
+        block
+        for name, row in agents.iterrows()
+        if not is_knock_out(name, agents.index)
+        for block in _against(row, rows.loc[HUMANS], contrasts[contrasts["group"] == name])
+    ]
     if not contrasts["at_chance"].all():
         blocks.append(
             "Intervals hold 95%, and are from a population model in which each agent counts once. "
             "Freeing repeat keeps perseveration from passing for noise."
         )
     return blocks
+
+
+def _against(row: pd.Series, people: pd.Series, contrasts: pd.DataFrame) -> list[Block]:
+    """What can be said of one group's zeta beside the people's."""
+    name = quoted(row.name)
+    if row["at_chance"] or people["at_chance"]:
+        who = "it does" if row["at_chance"] else "the people do"
+        return [f"{name} gets no contrast, since {who} not clearly beat chance."]
+    group = f"{name} ({counted(row['n'], 'agent')})"
+    if contrasts.empty:
+        place = f"above that of {row['people_below']:.0%} of the people."
+        alone = " Agents of one recipe differ, so one gives no interval for its kind."
+        return [f"{group} has a zeta of {row['zeta']:.2f}, {place}" + alone * (row["n"] == 1)]
+    figures = series(
+        f"{one['mean']:+z.2f} [{one['lo']:+z.2f}, {one['hi']:+z.2f}] under {one['model']}"
+        for _, one in contrasts.iterrows()
+    )
+    text = f"The mean zeta of {group} minus the people's is {figures}."
+    verdicts = {row["verdict"], people["verdict"]}
+    if verdicts == {NOISE_FREE}:
+        return [f"{text} Both verdicts are noise-free, so this compares misfit and not noise."]
+    doubt = (
+        f"The verdicts are {row['verdict']} for {name} and {people['verdict']} for the people, so "
+        "this may be a difference in misfit and not in noise."
+    )
+    return [Lead(text)] if verdicts == {NOISY} else [Lead(text), doubt]
 
 
 def readable_summary(summary: pd.DataFrame, *columns: str) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from rich.markup import escape
 
 from weberfit.datasets.names import ARM_REWARDS
 from weberfit.datasets.notes import Note
@@ -94,7 +95,7 @@ def play_functions(
     with closing(_Keeper(keep, functions, name)) as keeper:
         keys = [digest((keeper.identity, greedy, *game)) for _, game in games]
         kept = keeper.find(keys)
-        with progress_bar(f"Playing {quoted(name)}".replace("[", r"\["), len(games)) as advance:
+        with progress_bar(escape(f"Playing {quoted(name)}"), len(games)) as advance:
             for key, (place, game) in zip(keys, games, strict=True):
                 if key not in kept:
                     kept[key] = _play(functions[place], game, greedy)

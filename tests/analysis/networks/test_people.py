@@ -103,6 +103,12 @@ def test_people_at_chance_get_no_contrast(found):
     assert "minus the people's" not in printed(sections(replace(found, table=table)))
 
 
+def test_a_contrast_of_two_noise_free_groups_is_told_as_misfit(found):
+    contrast = sections(replace(found, table=found.table.assign(verdict="noise-free")))[3]
+    assert not any(type(block) is Lead for block in contrast.blocks)
+    assert "compares misfit and not noise" in contrast.blocks[0]
+
+
 def test_a_broken_agent_costs_only_itself(found):
     assert "broken" not in {*found.table.group}
     assert any("ZeroDivisionError" in note for note in found.notes)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,11 @@ PAPERS_TASK = "drifting-binary"
 KNOCKED_OUT = ", knocked out"
 
 Entrant = Population | tuple[Function, ...] | Trials
+
+
+def is_knock_out(name: str, names: Container[str]) -> bool:
+    """Whether a group is the knock-out of one of these."""
+    return name.endswith(KNOCKED_OUT) and name.removesuffix(KNOCKED_OUT) in names
 
 
 def names_of(agents: Mapping[str, Any]) -> list[str]:
@@ -101,7 +106,7 @@ def comparable_trials(people: Trials, entrants: Mapping[str, Entrant], notes: li
             "can differ between them. To take one kind, add --where feedback=partial."
         )
     for name, own in networks.items():
-        if not name.endswith(KNOCKED_OUT) and (unseen := unseen_in(own, kept)):
+        if not is_knock_out(name, networks) and (unseen := unseen_in(own, kept)):
             notes.append(Note.warning(f"{quoted(name)} has no input for {unseen}."))
     return kept
 

@@ -18,6 +18,7 @@ from weberfit.analysis.networks.entrants import (
     Games,
     comparable_trials,
     entrants_of,
+    is_knock_out,
 )
 from weberfit.analysis.networks.groups import best_performers, group_tables, per_agent, weber_fits
 from weberfit.datasets.agents import agents_of, by_agent
@@ -217,8 +218,7 @@ class _Analysis:
             name: own
             for (protocol, name), own in groups.items()
             if (protocol, name) == (OWN_TASK, HUMANS) or protocol not in (OWN_TASK, PAPERS)
-            if len(own.members) > 1
-            if not (name.endswith(KNOCKED_OUT) and name.removesuffix(KNOCKED_OUT) in names)
+            if len(own.members) > 1 and not is_knock_out(name, names)
         }
         if HUMANS not in kinds or len(kinds) == 1:
             return None
