@@ -3,15 +3,20 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from weberfit import WeberfitError, rnn
+from weberfit.rnn.recorded import Choices
+from weberfit.rnn.settings import GATES
+from weberfit.rnn.training import train_jobs, training_job
 from weberfit.runtime.extras import require_networks
 
 AGENTS = 50
+SIZES = 8, 10, 16, 17, 24, 32, 33, 48, 49, 50, 64, 65, 96, 100, 128
 
 
 def has_networks() -> bool:
@@ -34,24 +39,49 @@ def seconds(work: Callable[[], Any], clock: Callable[[], float], repeats: int = 
     return min(times[1:])
 
 
-def plain_torch(updates: int, agents: int = AGENTS, device: str = "cpu") -> None:
-    """Bandit training as one would write it directly, with every agent in each product."""
+def plain_cells(cell: str, agents: int, units: int) -> tuple[list[Any], Callable[..., Any]]:
+    """Agents' weights and their step, as one would write them, with every agent in each product."""
     import torch
 
-    shapes = (48, 48), (3, 48), (1, 48), (48, 2)
+    columns = len(GATES[cell]) * units
+    shapes = (units, columns), (3, columns), (1, columns), (units, 2)
+    weights = [(0.1 * torch.randn(agents, *shape)).requires_grad_() for shape in shapes]
+    recurrent, sensory, bias, _ = weights
+
+    def step(inputs: Any, state: Any, memory: Any, noise: Any) -> tuple[Any, Any]:
+        if cell == "elman":
+            drive = torch.baddbmm(bias + noise, inputs, sensory)
+            return torch.baddbmm(drive, state, recurrent).tanh(), memory
+        outer = torch.baddbmm(bias, inputs, sensory)
+        if cell == "gru":
+            outer, inner = outer.chunk(3, -1), (state @ recurrent).chunk(3, -1)
+            reset, keep = (outer[0] + inner[0]).sigmoid(), (outer[1] + inner[1]).sigmoid()
+            return (outer[2] + reset * inner[2]).tanh().lerp(state, keep) + noise, memory
+        write, keep, new, show = torch.baddbmm(outer, state, recurrent).chunk(4, -1)
+        memory = keep.sigmoid() * memory + write.sigmoid() * new.tanh()
+        return show.sigmoid() * memory.tanh() + noise, memory
+
+    return weights, step
+
+
+def plain_torch(
+    updates: int, agents: int = AGENTS, device: str = "cpu", cell: str = "elman", units: int = 48
+) -> None:
+    """Bandit training on `plain_cells`."""
+    import torch
+
     with torch.device(device):
-        weights = [(0.1 * torch.randn(agents, *shape)).requires_grad_() for shape in shapes]
-        recurrent, sensory, bias, output = weights
+        weights, step = plain_cells(cell, agents, units)
         optimiser = torch.optim.RMSprop(weights, 1e-4, alpha=0.9)
         for _ in range(updates):
-            noise, chance = 0.5 * torch.randn(100, agents, 1, 48), torch.rand(100, agents, 1)
+            noise, chance = 0.5 * torch.randn(100, agents, 1, units), torch.rand(100, agents, 1)
             pays = torch.where(torch.rand(100, agents, 1) < 0.95, 1.0, -1.0)
             pays = pays * torch.randn(agents, 1).sign()
-            state, inputs, steps = torch.zeros(agents, 1, 48), torch.zeros(agents, 1, 3), []
+            state = memory = torch.zeros(agents, 1, units)
+            inputs, steps = torch.zeros(agents, 1, 3), []
             for t in range(100):
-                drive = torch.baddbmm(bias + noise[t], inputs, sensory)
-                state = torch.baddbmm(drive, state, recurrent).tanh()
-                log_p = (state @ output).log_softmax(-1)
+                state, memory = step(inputs, state, memory, noise[t])
+                log_p = (state @ weights[-1]).log_softmax(-1)
                 choice = (chance[t] < log_p.detach()[..., 1].exp()).float()
                 inputs = torch.stack([pays[t] * (2 * choice - 1), 1 - choice, choice], -1)
                 steps.append((log_p, inputs))
@@ -61,7 +91,63 @@ def plain_torch(updates: int, agents: int = AGENTS, device: str = "cpu") -> None
             optimiser.zero_grad()
             (-log_p * seen[..., 1:] * returns).sum().backward()
             optimiser.step()
-        recurrent.sum().item()
+        weights[0].sum().item()
+
+
+def plain_torch_on_choices(updates: int, agents: int, cell: str, units: int) -> None:
+    """Training `plain_cells` on 16 sequences of 100 choices an update."""
+    import torch
+
+    weights, step = plain_cells(cell, agents, units)
+    optimiser = torch.optim.AdamW(weights, 0.01)
+    inputs, chosen = torch.randn(100, agents, 16, 3), torch.randint(2, (agents, 1600, 1))
+    for _ in range(updates):
+        state = memory = torch.zeros(agents, 16, units)
+        states = []
+        for own, noise in zip(inputs, 0.5 * torch.randn(100, agents, 16, units), strict=True):
+            state, memory = step(own, state, memory, noise)
+            states.append(state)
+        optimiser.zero_grad()
+        (-(torch.cat(states, 1) @ weights[-1]).log_softmax(-1).gather(-1, chosen).mean()).backward()
+        optimiser.step()
+
+
+def fused_cost(objective: str, cell: str, units: int) -> float:
+    """CPU seconds for an update on one game, or on 16 sequences, of 100 trials."""
+    source, rng = None, np.random.default_rng(0)
+    updates = 250 * max(1, 4000 // (units + 8) ** 2) * (2 if cell == "elman" else 1)
+    if objective == "choices":
+        steps, updates = 64 * 100, updates // 5
+        source = Choices(
+            *(rng.normal(size=(steps, 3)), rng.integers(2, size=steps), np.ones(steps, bool)),
+            *(np.ones((steps, 2), bool), np.arange(65) * 100, np.arange(steps), np.zeros(64, bool)),
+        )
+    task = "choices" if source else "bandit"
+    settings = rnn.Settings(task=task, cell=cell, units=units, noise=0.5, updates=updates)
+    job = training_job(settings, 1, source)
+    return seconds(lambda: train_jobs([job], jobs=1), time.process_time, 2) / updates
+
+
+def cells_beside_torch() -> None:
+    print("An update of one agent, on one core. Torch trains 1, 5 or 50 agents side by side:")
+    for objective, plain in ("reward", plain_torch), ("choices", plain_torch_on_choices):
+        for cell, units in product(GATES, (10, 48)):
+            ours, ratios = fused_cost(objective, cell, units), ""
+            for agents in 1, 5, AGENTS:
+                work = partial(plain, 2, agents, cell=cell, units=units)
+                ratios += f" {seconds(work, time.process_time, 2) / 2 / agents / ours:6.1f}x"
+            print(f"  {objective:8} {cell:6} {units:3} units {ours * 1e6:7.1f} us {ratios}")
+
+
+def sizes() -> None:
+    print("An update's cost in us, and as a multiple of its share of the weights of 48 units:")
+    print(f"  {'units':14}" + "".join(f"{units:6}" for units in SIZES))
+    shares = np.array([units * (units + 4) for units in SIZES])
+    for objective, cell in product(("reward", "choices"), GATES):
+        costs = np.array([fused_cost(objective, cell, units) for units in SIZES])
+        print(f"  {objective:8}{cell:6}" + "".join(f"{cost * 1e6:6.0f}" for cost in costs))
+        each = costs / shares
+        print(" " * 16 + "".join(f"{ratio:6.2f}" for ratio in each / each[SIZES.index(48)]))
 
 
 def update_cost(task: str, updates: int, agents: int = AGENTS, **options: Any) -> float:
@@ -107,6 +193,8 @@ def on_the_cpu() -> None:
             "fused kernels, drifting bandits": update_cost("drifting", 250),
         }.items():
             print(f"  {name:32} {cost * 1e6:7.1f} us {plain / cost:6.1f}x")
+        cells_beside_torch()
+        sizes()
         weather, limit = update_cost("weather", 500, agents=8), weather_sgemm()
     print(
         f"One weather update: {weather * 1e6:.0f} us, {weather / limit:.2f} times the "

@@ -100,11 +100,10 @@ def minibatches(
     """Stretches of updates, with the (updates, batch) sequences of each, the longest first."""
     trained, lengths = np.flatnonzero(~choices.held_out), np.diff(choices.starts)
     batch = min(settings.batch, len(trained))
+    in_a_pass = len(trained) // batch
     for start in range(done, settings.updates, _UPDATES_A_STRETCH):
-        drawn: list[np.ndarray] = []
-        while len(drawn) < _UPDATES_A_STRETCH:
-            count = min(len(trained) // batch, _UPDATES_A_STRETCH)
-            drawn.extend(rng.choice(trained, (count, batch), replace=False))
         updates = range(start, min(start + _UPDATES_A_STRETCH, settings.updates))
-        batches = np.array(drawn[: len(updates)])
+        passes = np.tile(trained, (-(-_UPDATES_A_STRETCH // in_a_pass), 1))
+        batches = rng.permuted(passes, axis=1)[:, : in_a_pass * batch].reshape(-1, batch)
+        batches = batches[: len(updates)]
         yield updates, np.take_along_axis(batches, np.argsort(-lengths[batches], 1, "stable"), 1)

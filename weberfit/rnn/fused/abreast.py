@@ -8,7 +8,7 @@ import numpy as np
 from weberfit.rnn.draws import aligned_zeros
 from weberfit.rnn.fused.cells import Activity, Cell, Place, fire
 from weberfit.rnn.fused.matrix import Matrix, odd_lanes, packed
-from weberfit.rnn.fused.tiles import Span, Triple, add_scaled
+from weberfit.rnn.fused.tiles import MANY_REGISTERS, Span, Triple, add_scaled, span
 from weberfit.rnn.settings import Settings
 from weberfit.rnn.weights import Weights
 from weberfit.runtime.compiled.compiling import inlined, lean_kernel
@@ -16,12 +16,12 @@ from weberfit.runtime.compiled.lanes import WIDTH, Floats, floats, load, store, 
 
 # Products run over the edges in whole tiles, by up to this many columns.
 OVERRUN = 5
-_ROWS_IN_CACHE = 128
+_ROWS_IN_CACHE = 56
 
 
 def matrix_of(weights: Weights, settings: Settings) -> Matrix:
     """The weights as `step` takes them."""
-    return packed(weights, settings, settings.units)
+    return packed(weights, settings)
 
 
 def lane_rows(rows: int, columns: int) -> np.ndarray:
@@ -36,7 +36,7 @@ def empty_activity(settings: Settings, rows: int) -> Activity:
     states[:, sources * WIDTH : (sources + 1) * WIDTH] = 1
     memory = aligned_zeros(rows, units * WIDTH if settings.cell == "lstm" else 0)
     gates = lane_rows(rows, units if settings.cell == "elman" else 4 * units)
-    return Activity(states, memory, gates, units * WIDTH)
+    return Activity(states, memory, gates, units * WIDTH, gates, units * WIDTH)
 
 
 @inlined
@@ -94,10 +94,10 @@ def multiply(
     while column < columns.stop:
         left = columns.stop - column
         if left <= 6 or 8 < left <= 12:
-            _tile(result, to, vectors, row, weights, sources, column, 6)
+            _tile(result, to, vectors, row, weights, sources, column, np.intp(6))
             column += 6
         else:
-            _tile(result, to, vectors, row, weights, sources, column, 8)
+            _tile(result, to, vectors, row, weights, sources, column, np.intp(8))
             column += 8
 
 
@@ -115,6 +115,33 @@ def _add_totals(sums: Triple, result: np.ndarray, row: int, column: int) -> None
     result[own, np.uintp(column + 2)] += total(sums[2])
 
 
+@inlined
+def _add_tile(
+    result: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    rows: Span,
+    k: int,
+    column: int,
+    size: int,
+) -> None:
+    """`add_outer_products` for three sources and `size` columns, a constant 3 or 6."""
+    a = b = c = d = e = f = (floats(0), floats(0), floats(0))
+    for row in range(rows.start, rows.stop):
+        (x, y, z), lanes = _three(left, row, k), _three(right, row, column)
+        a, b, c = add_scaled(a, x, lanes), add_scaled(b, y, lanes), add_scaled(c, z, lanes)
+        if size == 6:
+            lanes = _three(right, row, column + 3)
+            d, e, f = add_scaled(d, x, lanes), add_scaled(e, y, lanes), add_scaled(f, z, lanes)
+    _add_totals(a, result, k, column)
+    _add_totals(b, result, k + 1, column)
+    _add_totals(c, result, k + 2, column)
+    if size == 6:
+        _add_totals(d, result, k, column + 3)
+        _add_totals(e, result, k + 1, column + 3)
+        _add_totals(f, result, k + 2, column + 3)
+
+
 @lean_kernel
 def add_outer_products(
     result: np.ndarray, left: np.ndarray, right: np.ndarray, sources: Span, columns: Span
@@ -124,17 +151,13 @@ def add_outer_products(
     It takes the rows that `right` has, and the sources and columns in threes.
     """
     for start in range(0, len(right), _ROWS_IN_CACHE):
-        for column in range(columns.start, columns.stop, 3):
+        rows = Span(start, min(start + _ROWS_IN_CACHE, len(right)))
+        for column in range(columns.start, columns.stop, 6 if MANY_REGISTERS else 3):
             for k in range(sources.start, sources.stop, 3):
-                a = b = c = (floats(0), floats(0), floats(0))
-                for row in range(start, min(start + _ROWS_IN_CACHE, len(right))):
-                    factors, lanes = _three(left, row, k), _three(right, row, column)
-                    a = add_scaled(a, factors[0], lanes)
-                    b = add_scaled(b, factors[1], lanes)
-                    c = add_scaled(c, factors[2], lanes)
-                _add_totals(a, result, k, column)
-                _add_totals(b, result, k + 1, column)
-                _add_totals(c, result, k + 2, column)
+                if MANY_REGISTERS and column + 3 < columns.stop:
+                    _add_tile(result, left, right, rows, k, column, np.intp(6))
+                else:
+                    _add_tile(result, left, right, rows, k, column, np.intp(3))
 
 
 @inlined
@@ -142,13 +165,13 @@ def step(
     cell: Cell, matrix: Matrix, activity: Activity, noise: np.ndarray, row: int, next_row: int
 ) -> None:
     """From a row's state and inputs, write the next state in another. `noise` has a lane a unit."""
-    gates, states, weights = activity.gates, activity.states, matrix.values
+    drives, states, weights = activity.drives, activity.states, matrix.values
     sources, driven = matrix.units + matrix.inputs + 1, matrix.gates * matrix.units
-    multiply(gates, row, states, row, weights, Span(0, sources), Span(0, driven))
+    multiply(drives, row, states, row, weights, span(0, sources), span(0, driven))
     if matrix.blocks > matrix.gates:
-        last = Span(driven, driven + matrix.units)
-        multiply(gates, row, states, row, weights, Span(matrix.units, sources), last)
-    for at in range(0, activity.block, WIDTH):
+        last = span(driven, driven + matrix.units)
+        multiply(drives, row, states, row, weights, span(matrix.units, sources), last)
+    for at in range(0, activity.width, WIDTH):
         _, noisy = fire(cell, activity, load(noise, at), Place(row, next_row, at, 0))
         store(noisy, states, next_row, at)
 

@@ -24,7 +24,7 @@ FLUSH = 2.0**-40
 
 # A kernel is compiled for the type of its cell, and so holds no other's equations.
 class Elman(NamedTuple):
-    """Its one block of gates holds the drive."""
+    """It has one block of drives, and no gates."""
 
     scaled_noise: bool
     relu: bool
@@ -52,8 +52,10 @@ class Activity(NamedTuple):
     # weights gives the whole drive.
     states: np.ndarray
     memory: np.ndarray  # an LSTM's, before the step
-    gates: np.ndarray  # blocks that hold first the drives, then the gates, then the drives' errors
+    drives: np.ndarray  # in blocks, end to end; the backward pass puts their errors in their place
     block: int  # the columns in each
+    gates: np.ndarray  # in blocks of whole lanes; it may be the same array if the drives' are whole
+    width: int  # the columns in each of those
 
 
 class Place(NamedTuple):
@@ -128,25 +130,25 @@ def lstm(write: Floats, keep: Floats, new: Floats, show: Floats, memory: Floats)
 
 
 @inlined
-def _load_blocks(activity: Activity, place: Place) -> tuple:
-    gates, row, at, block = activity.gates, place.row, place.at, activity.block
-    first, second = load(gates, row, at), load(gates, row, at + block)
-    return first, second, load(gates, row, at + 2 * block), load(gates, row, at + 3 * block)
+def _load_blocks(rows: np.ndarray, block: int, place: Place) -> tuple:
+    row, at = place.row, place.at
+    first, second = load(rows, row, at), load(rows, row, at + block)
+    return first, second, load(rows, row, at + 2 * block), load(rows, row, at + 3 * block)
 
 
 @inlined
-def _store_blocks(values: tuple, activity: Activity, place: Place) -> None:
-    gates, row, at, block = activity.gates, place.row, place.at, activity.block
-    store(values[0], gates, row, at)
-    store(values[1], gates, row, at + block)
-    store(values[2], gates, row, at + 2 * block)
-    store(values[3], gates, row, at + 3 * block)
+def _store_blocks(values: tuple, rows: np.ndarray, block: int, place: Place) -> None:
+    store(values[0], rows, place.row, place.at)
+    store(values[1], rows, place.row, place.at + block)
+    store(values[2], rows, place.row, place.at + 2 * block)
+    store(values[3], rows, place.row, place.at + 3 * block)
 
 
 @inlined
 def _store_errors(errors: tuple, activity: Activity, place: Place) -> None:
     a, b, c, d = errors
-    _store_blocks((flushed(a), flushed(b), flushed(c), flushed(d)), activity, place)
+    errors = flushed(a), flushed(b), flushed(c), flushed(d)
+    _store_blocks(errors, activity.drives, activity.block, place)
 
 
 def _by_cell(implementations: dict[type, Callable[..., Any]]) -> Callable[..., Any]:
@@ -165,26 +167,26 @@ def _by_cell(implementations: dict[type, Callable[..., Any]]) -> Callable[..., A
 
 @inlined
 def _fire_elman(cell: Elman, activity: Activity, noise: Floats, place: Place) -> tuple:
-    drive = load(activity.gates, place.row, place.at)
+    drive = load(activity.drives, place.row, place.at)
     previous = load(activity.states, place.row, place.at)
     return elman(drive, previous, noise, cell.relu, cell.scaled_noise)
 
 
 @inlined
 def _fire_gru(cell: Gru, activity: Activity, noise: Floats, place: Place) -> tuple:
-    reset, keep, inner, outer = _load_blocks(activity, place)
+    reset, keep, inner, outer = _load_blocks(activity.drives, activity.block, place)
     previous = load(activity.states, place.row, place.at)
     reset, keep, new, output = gru(reset, keep, inner, outer, previous)
-    _store_blocks((reset, keep, inner, new), activity, place)
+    _store_blocks((reset, keep, inner, new), activity.gates, activity.width, place)
     return output, perturbed(output, previous, noise, cell.scaled_noise)
 
 
 @inlined
 def _fire_lstm(cell: Lstm, activity: Activity, noise: Floats, place: Place) -> tuple:
-    write, keep, new, show = _load_blocks(activity, place)
+    write, keep, new, show = _load_blocks(activity.drives, activity.block, place)
     memory = load(activity.memory, place.row, place.at)
     write, keep, new, show, memory, output = lstm(write, keep, new, show, memory)
-    _store_blocks((write, keep, new, show), activity, place)
+    _store_blocks((write, keep, new, show), activity.gates, activity.width, place)
     store(memory, activity.memory, place.next_row, place.at)
     previous = load(activity.states, place.row, place.at)
     return output, perturbed(output, previous, noise, cell.scaled_noise)
@@ -203,14 +205,14 @@ def _pass_back_elman(
     slope = gain - state * (state / maximum(gain, 1.0))
     if cell.relu:
         slope = where((state > 0.0) & (state < gain * RELU_CEILING), gain, 0.0)
-    store(error * slope + FLUSH - FLUSH, activity.gates, place.row, place.at)
+    store(error * slope + FLUSH - FLUSH, activity.drives, place.row, place.at)
 
 
 @inlined
 def _pass_back_gru(
     cell: Gru, activity: Activity, error: Floats, gain: Floats, carried: np.ndarray, place: Place
 ) -> None:
-    reset, keep, inner, new = _load_blocks(activity, place)
+    reset, keep, inner, new = _load_blocks(activity.gates, activity.width, place)
     error = gain * (error + load(carried, place.game, place.at))
     store(flushed(error * keep), carried, place.game, place.at)
     by_new = error * (1.0 - keep)
@@ -224,7 +226,7 @@ def _pass_back_gru(
 def _pass_back_lstm(
     cell: Lstm, activity: Activity, error: Floats, gain: Floats, carried: np.ndarray, place: Place
 ) -> None:
-    write, keep, new, show = _load_blocks(activity, place)
+    write, keep, new, show = _load_blocks(activity.gates, activity.width, place)
     shown, by_shown = tanh(load(activity.memory, place.next_row, place.at)), gain * error * show
     by_memory = by_shown * (1.0 - shown * shown) + load(carried, place.game, place.at)
     by_written, by_kept = by_memory * write, by_memory * keep
@@ -241,4 +243,5 @@ def _pass_back_lstm(
 # pass_back(cell, activity, error, gain, carried, place): store the drives' errors, given that of
 # the next state, which was the output times `gain`. `carried` holds the error that reaches the
 # step before by no weight, and starts at zero. No gradient flows through the size of the noise.
+# A block's last lane may spill zeros into the next block, so take the lanes from last to first.
 pass_back = _by_cell({Elman: _pass_back_elman, Gru: _pass_back_gru, Lstm: _pass_back_lstm})

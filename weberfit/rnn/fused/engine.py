@@ -66,7 +66,7 @@ class RewardTrainer(FusedTrainer):
         self, settings: Settings, agent: int, weights: Weights, source: Source = None
     ) -> None:
         width = padded(settings.units, WIDTH)
-        super().__init__(settings, agent, matrix := packed(weights, settings, width))
+        super().__init__(settings, agent, matrix := packed(weights, settings))
         self.source = source
         count, _, choices = size = update_size(settings)
         mean_square = self.arrays["mean_square"]
@@ -82,7 +82,7 @@ class RewardTrainer(FusedTrainer):
                 odds_errors=aligned_zeros(settings.arms, choices * count),
                 state_errors=aligned_zeros(count, width),
                 carried=aligned_zeros(count, width),
-                transposed=aligned_zeros(matrix.gates * width, odd_lanes(width)),
+                transposed=aligned_zeros(matrix.gates * settings.units + 1, odd_lanes(width)),
                 gradient=self._like_weights(),
             ),
         )
@@ -178,7 +178,7 @@ def play(
     activity: bool,
 ) -> Responses:
     """Let one agent play a batch of games."""
-    matrix = packed(weights, settings, padded(settings.units, WIDTH))
+    matrix = packed(weights, settings)
     count, _, choices = games.size
     trace = _games_trace(settings, matrix, games.size, activity)
     cell = cell_of(settings, perturbation.scaled_noise)
@@ -200,15 +200,17 @@ def _games_trace(
     settings: Settings, matrix: Matrix, size: tuple[int, int, int], activity: bool
 ) -> reinforce.Trace:
     count, steps, choices = size
-    rows, width = steps * count, matrix.block
+    rows, width = steps * count, padded(matrix.units, WIDTH)
     # Inputs are stored in whole lanes.
     sources = max(matrix.output, matrix.units + padded(matrix.inputs + 1, WIDTH))
+    drives = gates = aligned_zeros(rows, odd_lanes((matrix.blocks - 1) * matrix.units + width))
+    if matrix.blocks > 1 and matrix.units < width:
+        gates = aligned_zeros(rows, odd_lanes(matrix.blocks * width))
     return reinforce.Trace(
         Activity(
             aligned_zeros(rows + count, odd_lanes(sources)),
             aligned_zeros(rows + count, width if settings.cell == "lstm" else 0),
-            aligned_zeros(rows, odd_lanes(matrix.blocks * width)),
-            width,
+            *(drives, matrix.units, gates, width),
         ),
         aligned_zeros(rows if activity else 0, width),
         *aligned_zeros(2, matrix.arms, choices * count),

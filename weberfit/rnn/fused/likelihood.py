@@ -13,7 +13,7 @@ from weberfit.rnn.draws import draw_noise
 from weberfit.rnn.fused import abreast
 from weberfit.rnn.fused.cells import FLUSH, Activity, Cell, Place, flushed, pass_back
 from weberfit.rnn.fused.matrix import Matrix, transpose
-from weberfit.rnn.fused.tiles import Span, clear
+from weberfit.rnn.fused.tiles import clear, span
 from weberfit.rnn.recorded import Choices
 from weberfit.rnn.settings import ADAM_DECAYS, ADAM_EPSILON, AVERAGING, GRADIENT_CEILING
 from weberfit.runtime.compiled.compiling import lean_kernel
@@ -28,6 +28,8 @@ from weberfit.runtime.compiled.lanes import (
     where,
 )
 from weberfit.runtime.compiled.maths import exp, log
+
+_ROWS_IN_CACHE = 64
 
 
 class Trace(NamedTuple):
@@ -84,24 +86,29 @@ def _present(matrix: Matrix, choices: Choices, group: np.ndarray, trace: Trace) 
     steps, states = 0, trace.activity.states
     for sequence in group:
         steps = max(steps, choices.starts[sequence + 1] - choices.starts[sequence])
-    for row in range(np.uintp(steps)):
+    for step in range(steps):
         for source in range(matrix.units, matrix.units + matrix.inputs):
-            store(floats(0), states, row, source * WIDTH)
+            store(floats(0), states, step, source * WIDTH)
         for arm in range(matrix.arms):
-            store(floats(0), trace.arms, row, arm * WIDTH)
-        store(floats(-1), trace.targets, row)
+            store(floats(0), trace.arms, step, arm * WIDTH)
+        store(floats(-1), trace.targets, step)
+    # In stretches, so that the rows stay in the cache for all the lanes.
+    for start in range(0, steps, _ROWS_IN_CACHE):
         for lane in range(len(group)):
-            sequence = np.uintp(group[lane])
-            step = np.uintp(choices.starts[sequence]) + row
-            if step >= np.uintp(choices.starts[sequence + np.uintp(1)]):
-                continue
+            first = choices.starts[group[lane]]
+            stop = min(start + _ROWS_IN_CACHE, choices.starts[group[lane] + 1] - first)
+            rows, origin = range(np.uintp(start), np.uintp(max(start, stop))), np.uintp(first)
             for k in range(matrix.inputs):
-                states[row, np.uintp((matrix.units + k) * WIDTH + lane)] = choices.inputs[step, k]
+                column = np.uintp((matrix.units + k) * WIDTH + lane)
+                for row in rows:
+                    states[row, column] = choices.inputs[origin + row, k]
             for arm in range(matrix.arms):
-                if not choices.offered[step, arm]:
-                    trace.arms[row, np.uintp(arm * WIDTH + lane)] = -np.inf
-            if choices.scored[step]:
-                trace.targets[row, lane] = choices.choice[step]
+                for row in rows:
+                    if not choices.offered[origin + row, arm]:
+                        trace.arms[row, arm * WIDTH + lane] = -np.inf
+            for row in rows:
+                scored = choices.scored[origin + row]
+                trace.targets[row, lane] = choices.choice[origin + row] if scored else -1
     return steps
 
 
@@ -140,9 +147,9 @@ def _backward(cell: Cell, learner: Learner, steps: int) -> tuple[float, float]:
             error = where(target > -0.5, exp(log_p) - where(chosen, 1.0, 0.0), 0.0)
             store(flushed(error), trace.arms, row, arm * WIDTH)
         # The last step drives no later one.
-        later = Span(0, matrix.gates * matrix.units if row < steps - 1 else 0)
-        gates, units = trace.activity.gates, Span(0, matrix.units)
-        abreast.multiply(errors, 0, gates, row + 1, backward.transposed, later, units)
+        later = span(0, matrix.gates * matrix.units if row < steps - 1 else 0)
+        drives, units = trace.activity.drives, span(0, matrix.units)
+        abreast.multiply(errors, np.intp(0), drives, row + 1, backward.transposed, later, units)
         for unit in range(matrix.units):
             error = load(errors, 0, unit * WIDTH)
             for arm in range(matrix.arms):
@@ -156,13 +163,13 @@ def _backward(cell: Cell, learner: Learner, steps: int) -> tuple[float, float]:
 @lean_kernel
 def _add_gradient(learner: Learner, steps: int) -> None:
     matrix, gradient, trace = learner.matrix, learner.backward.gradient, learner.trace
-    states, errors = trace.activity.states, trace.activity.gates[:steps]
+    states, errors = trace.activity.states, trace.activity.drives[:steps]
     # Tiles are three wide, and no two may add to the same weight.
     first_input, sources = matrix.units // 3 * 3, matrix.units + matrix.inputs + 1
-    driven, columns = Span(0, matrix.gates * matrix.units), Span(0, matrix.blocks * matrix.units)
-    abreast.add_outer_products(gradient, states, errors, Span(0, first_input), driven)
-    abreast.add_outer_products(gradient, states, errors, Span(first_input, sources), columns)
-    output, arms, units = gradient[matrix.output :], Span(0, matrix.arms), Span(0, matrix.units)
+    driven, columns = span(0, matrix.gates * matrix.units), span(0, matrix.blocks * matrix.units)
+    abreast.add_outer_products(gradient, states, errors, span(0, first_input), driven)
+    abreast.add_outer_products(gradient, states, errors, span(first_input, sources), columns)
+    output, arms, units = gradient[matrix.output :], span(0, matrix.arms), span(0, matrix.units)
     abreast.add_outer_products(output, trace.arms, states[1 : steps + 1], arms, units)
 
 
@@ -217,8 +224,7 @@ def learn(
     for position in range(len(batches)):
         update, score, scored = first_update + position, 0.0, 0.0
         clear(learner.backward.gradient)
-        for gate in range(matrix.gates):
-            transpose(learner.backward.transposed, matrix, gate * matrix.block)
+        transpose(learner.backward.transposed, matrix)
         for start in range(0, batches.shape[1], WIDTH):
             steps = _present(matrix, choices, batches[position][start : start + WIDTH], trace)
             if noise.sd > 0:

@@ -1,7 +1,7 @@
 """All of an agent's weights in one matrix, as the kernels hold them.
 
 Its rows are the sources of a drive: the units, the inputs and a constant 1. After some padding, a
-row for each arm holds the output weights. Its columns are the blocks of `cells.Activity.gates`.
+row for each arm holds the output weights. Its columns are the blocks of `cells.Activity.drives`.
 """
 
 from typing import NamedTuple
@@ -23,21 +23,22 @@ class Matrix(NamedTuple):
     units: int
     inputs: int
     arms: int
-    block: int  # the columns in a block: the units, and any padding
-    gates: int  # the leading blocks, which the units drive
+    gates: int  # the leading blocks, of a column a unit, which the units drive
     blocks: int  # a GRU has one more, for what drives its new value past the reset gate
     output: int  # the row of arm 0
 
 
-def packed(weights: Weights, settings: Settings, block: int) -> Matrix:
-    """The matrix of these weights, with `block` columns to a block."""
+def packed(weights: Weights, settings: Settings) -> Matrix:
+    """The matrix of these weights."""
     gates = len(GATES[settings.cell])
     blocks = gates + (settings.cell == "gru")
     output = padded(settings.units + settings.inputs + 1, BAND)
     # Products run over the edges in whole tiles.
-    values = aligned_zeros(output + padded(settings.arms, 3), odd_lanes(blocks * block + 7))
+    values = aligned_zeros(
+        output + padded(settings.arms, 3), odd_lanes(blocks * settings.units + 7)
+    )
     sizes = settings.units, settings.inputs, settings.arms
-    matrix = Matrix(values, *sizes, block, gates, blocks, output)
+    matrix = Matrix(values, *sizes, gates, blocks, output)
     for name, place in _places(matrix).items():
         values[place] = weights[name]
     return matrix
@@ -63,16 +64,16 @@ def odd_lanes(columns: int) -> int:
 
 
 @inlined
-def transpose(result: np.ndarray, matrix: Matrix, start: int) -> None:
-    """Write the transpose of the recurrent weights in the block from this column on."""
-    for target in range(np.uintp(start), np.uintp(start + matrix.units)):
+def transpose(result: np.ndarray, matrix: Matrix) -> None:
+    """Write the transpose of the recurrent weights."""
+    for target in range(np.uintp(matrix.gates * matrix.units)):
         for source in range(np.uintp(matrix.units)):
             result[target, source] = matrix.values[source, target]
 
 
 def _places(matrix: Matrix) -> dict[str, tuple]:
     units, sources = np.arange(matrix.units), matrix.units + matrix.inputs
-    by_block = np.arange(matrix.blocks)[:, None] * matrix.block + units
+    by_block = np.arange(matrix.blocks)[:, None] * matrix.units + units
     inner = by_block[: matrix.gates].ravel()
     outer = by_block[[*range(matrix.gates - 1), -1]].ravel()
     return {

@@ -16,7 +16,7 @@ import numpy as np
 from weberfit.rnn.draws import Draws, DrawSettings, draw
 from weberfit.rnn.fused.cells import FLUSH, Activity, Cell, Place, fire, flushed, pass_back
 from weberfit.rnn.fused.matrix import Matrix, transpose
-from weberfit.rnn.fused.tiles import BAND, Span, Terms, add_outer_products, clear, multiply
+from weberfit.rnn.fused.tiles import BAND, Product, Terms, add_outer_products, clear, multiply, span
 from weberfit.rnn.games import Games
 from weberfit.rnn.inputs import NONE, PADDING
 from weberfit.rnn.settings import RMS_DECAY, RMS_EPSILON
@@ -36,6 +36,7 @@ from weberfit.runtime.compiled.lanes import (
 )
 from weberfit.runtime.compiled.maths import exp, logistic
 
+_WEIGHTS_IN_CACHE = 7000
 _NOT_OFFERED = np.float32(-1e12)
 
 
@@ -65,7 +66,7 @@ class Backward(NamedTuple):
     odds_errors: np.ndarray  # (arms, entries), by the log odds
     state_errors: np.ndarray  # (games, width), through the later step's drives
     carried: np.ndarray  # (games, width), for `pass_back`
-    transposed: np.ndarray  # (gates x width, width): W's transpose
+    transposed: np.ndarray  # (gates x units, width): W's transpose
     gradient: np.ndarray  # shaped like the weights
 
 
@@ -100,6 +101,18 @@ class Stretch(NamedTuple):
 def _output_axis(matrix: Matrix, arm: int, at: int) -> Floats:
     """What 16 units' activity adds to the log odds of an arm."""
     return load(matrix.values, matrix.output + arm, at) - load(matrix.values, matrix.output, at)
+
+
+@inlined
+def _columns(matrix: Matrix, blocks: int) -> int:
+    """The columns of the whole lanes that hold the leading blocks."""
+    return (blocks * matrix.units + WIDTH - 1) & -WIDTH
+
+
+@inlined
+def _direction(matrix: Matrix, row: int) -> int:
+    """Products with weights that overflow the first cache take turns."""
+    return -1 if row & 1 and matrix.gates * matrix.units**2 > _WEIGHTS_IN_CACHE else 1
 
 
 @inlined
@@ -139,7 +152,7 @@ def _choose(
     trace.logits[0, entry] = lead
     for arm in range(np.uintp(1), np.uintp(matrix.arms)):
         votes = floats(0)
-        for at in range(0, matrix.block, WIDTH):
+        for at in range(0, matrix.units, WIDTH):
             state = load(trace.activity.states, place.next_row, at)
             votes += state * _output_axis(matrix, np.intp(arm), at)
         trace.log_odds[arm, entry] = log_odds = total(votes)
@@ -158,25 +171,25 @@ def play(cell: Cell, matrix: Matrix, games: Games, draws: Draws, trace: Trace) -
     """Play a batch of games from zero activity, and write how they went in `trace`."""
     count, choices = games.forced.shape
     steps = games.cues.shape[1] if games.cues.shape[1] else choices
-    activity, driven = trace.activity, matrix.gates * matrix.block
+    driven, columns = _columns(matrix, matrix.gates), _columns(matrix, matrix.blocks)
     # Products take their sources in pairs, so both ends are even.
-    from_inputs = Terms(matrix.units & ~1, (matrix.units + matrix.inputs + 2) & ~1, 1, 0)
+    first_input, sources = matrix.units & ~1, (matrix.units + matrix.inputs + 2) & ~1
+    activity, states = trace.activity, trace.activity.states
     for step in range(steps):
-        rows = Span(step * count, (step + 1) * count)
         for game in range(count):
             _present(matrix, games, draws, trace, step, game)
-        # The first step has no activity to multiply.
-        terms = Terms(0 if step else from_inputs.start, from_inputs.stop, 1, 0)
-        gates, states, weights = activity.gates, activity.states, matrix.values
-        multiply(gates, rows.start, states, rows, weights, terms, Span(0, driven))
-        if matrix.blocks > matrix.gates:
-            last = Span(driven, driven + matrix.block)
-            multiply(gates, rows.start, states, rows, weights, from_inputs, last)
+            row = step * count + game
+            product = Product(activity.drives, row, states, row, matrix.values)
+            for last in range(1 + (columns > driven)):
+                # No unit drives a GRU's last block, and the first step has no activity.
+                start = first_input if last or not step else 0
+                terms = Terms(start, sources - start, _direction(matrix, row))
+                multiply(product, terms, span(driven, columns) if last else span(0, driven))
 
         trial = step - (steps - choices)
         for game in range(count):
-            row = rows.start + game
-            for at in range(0, matrix.block, WIDTH):
+            row = step * count + game
+            for at in range(0, matrix.units, WIDTH):
                 noise, kept = load(draws.noise, row, at), load(draws.kept, game, at)
                 clean, noisy = fire(cell, activity, noise, Place(row, row + count, at, game))
                 store(kept * noisy, states, row + count, at)
@@ -230,27 +243,26 @@ def _prepare_backward(learner: Learner, entries: int) -> None:
             _score_many_arms(learner, entry)
     clear(backward.gradient)
     clear(backward.carried)
-    for gate in range(matrix.gates):
-        transpose(backward.transposed, matrix, gate * matrix.block)
+    transpose(backward.transposed, matrix)
 
 
 @lean_kernel
 def _backpropagate(cell: Cell, learner: Learner, choices: int) -> None:
     """Write the gradient of the games that were just played, each with this many choices."""
     matrix, backward, activity = learner.matrix, learner.backward, learner.trace.activity
-    gradient, errors, (count, width) = backward.gradient, activity.gates, learner.draws.kept.shape
-    steps = len(errors) // count
+    gradient, errors, (count, width) = backward.gradient, activity.drives, learner.draws.kept.shape
+    steps, zero = len(errors) // count, np.intp(0)
     for step in range(steps - 1, -1, -1):
         # The last step drives no later one.
-        terms = Terms(0, (matrix.units + 1) & ~1, matrix.gates if step < steps - 1 else 0, width)
-        later = Span((step + 1) * count, (step + 2) * count)
-        multiply(
-            backward.state_errors, 0, errors, later, backward.transposed, terms, Span(0, width)
-        )
+        length = (matrix.gates * matrix.units + 1) & ~1 if step < steps - 1 else 0
         trial = step - (steps - choices)
         for game in range(count):
             row = step * count + game
-            for at in range(0, width, WIDTH):
+            product = Product(backward.state_errors, game, errors, row + count, backward.transposed)
+            multiply(product, Terms(zero, length, _direction(matrix, row)), span(0, width))
+        for game in range(count):
+            row = step * count + game
+            for at in range(width - WIDTH, -1, -WIDTH):
                 error = load(backward.state_errors, game, at)
                 for arm in range(1, matrix.arms if trial >= 0 else 0):
                     odds_error = backward.odds_errors[np.uintp(arm), np.uintp(trial * count + game)]
@@ -265,13 +277,17 @@ def _backpropagate(cell: Cell, learner: Learner, choices: int) -> None:
 def _descend(learner: Learner) -> None:
     """Finish the gradient, with the L1 penalty's, and take a step of RMSProp."""
     matrix, optimiser, gradients = learner.matrix, learner.optimiser, learner.backward.gradient
-    weights, activity, driven = matrix.values, learner.trace.activity, matrix.gates * matrix.block
-    states, errors, columns = activity.states, activity.gates, matrix.blocks * matrix.block
-    add_outer_products(gradients, states, errors, Span(0, matrix.output), Span(0, driven))
-    inputs = Span(matrix.units // BAND * BAND, matrix.output)
-    add_outer_products(gradients, states, errors, inputs, Span(driven, columns))
+    weights, states, errors = (
+        matrix.values,
+        learner.trace.activity.states,
+        learner.trace.activity.drives,
+    )
+    driven, columns = _columns(matrix, matrix.gates), _columns(matrix, matrix.blocks)
+    add_outer_products(gradients, states, errors, span(0, matrix.output), span(0, driven))
+    inputs = span(matrix.units // BAND * BAND, matrix.output)
+    add_outer_products(gradients, states, errors, inputs, span(driven, columns))
     # Only differences of logits count, so the arms' gradients sum to zero.
-    for at in range(0, matrix.block, WIDTH):
+    for at in range(0, matrix.units, WIDTH):
         others = floats(0)
         for arm in range(1, matrix.arms):
             others += load(gradients, matrix.output + arm, at)

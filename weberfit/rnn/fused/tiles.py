@@ -6,6 +6,7 @@ Matrices are float32, and `at` is a lane's first column.
 from typing import NamedTuple
 
 import numpy as np
+from numba.core.codegen import get_host_cpu_features
 
 from weberfit.runtime.compiled.compiling import inlined, lean_kernel
 from weberfit.runtime.compiled.lanes import WIDTH, Floats, floats, load, store
@@ -13,9 +14,12 @@ from weberfit.runtime.compiled.lanes import WIDTH, Floats, floats, load, store
 Triple = tuple[Floats, Floats, Floats]
 
 _ROWS_IN_CACHE = 128
+# The lanes in the next tile, by how many are left.
+_FIRST_TILE = np.array([0, 1, 2, 3, 4, 3, 6, 4, 8, 6, 6, 8, 8, 6, 8])
 
 # Six lanes of sums leave just enough of AVX2's registers for their factors.
 BAND = 6
+MANY_REGISTERS = "+avx512f" in get_host_cpu_features()
 
 
 class Span(NamedTuple):
@@ -25,13 +29,30 @@ class Span(NamedTuple):
     stop: int
 
 
+class Product(NamedTuple):
+    """`vectors[row] @ matrix`, to be written in `result[to]`."""
+
+    result: np.ndarray
+    to: int
+    vectors: np.ndarray
+    row: int
+    matrix: np.ndarray
+
+
 class Terms(NamedTuple):
-    """What a product sums over: an even span, which comes again `repeats` times in all."""
+    """What a product sums over: an even number of indices, from `start` on."""
 
     start: int
-    stop: int
-    repeats: int
-    stride: int
+    length: int
+    # -1 takes the matrix from its end. Successive products take turns, so that each starts on
+    # the part of a large matrix that the last one left in the cache.
+    direction: int
+
+
+@inlined
+def span(start: int, stop: int) -> Span:
+    """A `Span` of one type, whether or not its ends are constants."""
+    return Span(np.intp(start), np.intp(stop))
 
 
 @inlined
@@ -50,74 +71,59 @@ def _add_row(
 
 
 @inlined
-def _tile(
-    result: np.ndarray,
-    to: int,
-    vectors: np.ndarray,
-    rows: Span,
-    matrix: np.ndarray,
-    terms: Terms,
-    at: int,
-    lanes: int,
-) -> None:
-    """`multiply` for up to four lanes of columns. Callers make `lanes` a constant."""
-    for row in range(rows.start, rows.stop):
-        # Two sums give the processor enough independent additions to hide their latency.
-        even = odd = (floats(0), floats(0), floats(0), floats(0))
-        for repeat in range(terms.repeats):
-            for pair in range((terms.stop - terms.start) >> 1):
-                k = terms.start + repeat * terms.stride + 2 * pair
-                even = _add_row(even, vectors[np.uintp(row), np.uintp(k)], matrix, k, at, lanes)
-                odd = _add_row(
-                    odd, vectors[np.uintp(row), np.uintp(k + 1)], matrix, k + 1, at, lanes
-                )
-        target = to + row - rows.start
-        store(even[0] + odd[0], result, target, at)
-        if lanes > 1:
-            store(even[1] + odd[1], result, target, at + WIDTH)
-        if lanes > 2:
-            store(even[2] + odd[2], result, target, at + 2 * WIDTH)
-        if lanes > 3:
-            store(even[3] + odd[3], result, target, at + 3 * WIDTH)
+def _store_row(sums: tuple, result: np.ndarray, row: int, at: int, lanes: int) -> None:
+    store(sums[0], result, row, at)
+    if lanes > 1:
+        store(sums[1], result, row, at + WIDTH)
+    if lanes > 2:
+        store(sums[2], result, row, at + 2 * WIDTH)
+    if lanes > 3:
+        store(sums[3], result, row, at + 3 * WIDTH)
 
 
-@lean_kernel
-def multiply(
-    result: np.ndarray,
-    to: int,
-    vectors: np.ndarray,
-    rows: Span,
-    matrix: np.ndarray,
-    terms: Terms,
-    columns: Span,
-) -> None:
-    """Write `vectors[rows, terms] @ matrix[terms, columns]` in `result`, from the row `to` on."""
-    at = columns.start
-    while at < columns.stop:
-        left = (columns.stop - at) // WIDTH
+@inlined
+def _tile(product: Product, terms: Terms, at: int, lanes: int, double: bool) -> None:
+    """`multiply` for these lanes of columns, or for twice as many. `lanes` is a constant.
+
+    Two sets of sums give the processor enough independent additions to hide their latency. They
+    take the two halves of a double tile, or else the even and the odd terms.
+    """
+    result, to, vectors, row, matrix = product
+    down, right = (0, lanes * WIDTH) if double else (1, 0)
+    k = terms.start if terms.direction > 0 else terms.start + terms.length - 1 - down
+    a = b = (floats(0), floats(0), floats(0), floats(0))
+    # Unlike a counted loop, this one is not unrolled, which would cost more than it saves.
+    while terms.start <= k < terms.start + terms.length:
+        a = _add_row(a, vectors[np.uintp(row), np.uintp(k)], matrix, k, at, lanes)
+        factor = vectors[np.uintp(row), np.uintp(k + down)]
+        b = _add_row(b, factor, matrix, k + down, at + right, lanes)
+        k += terms.direction << down
+    if double:
+        _store_row(b, result, to, at + right, lanes)
+    else:
+        a = a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]
+    _store_row(a, result, to, at, lanes)
+
+
+@inlined
+def multiply(product: Product, terms: Terms, columns: Span) -> None:
+    """Write these columns of a product."""
+    left = (columns.stop - columns.start) // WIDTH
+    while left > 0:
         # Narrow tiles wait on their own sums, so the last ones are evened out.
-        lanes = 3 if left in (5, 6, 9) else min(left, 4)
-        if lanes == 4:
-            _tile(result, to, vectors, rows, matrix, terms, at, 4)
-        elif lanes == 3:
-            _tile(result, to, vectors, rows, matrix, terms, at, 3)
-        elif lanes == 2:
-            _tile(result, to, vectors, rows, matrix, terms, at, 2)
+        size = _FIRST_TILE[min(left, len(_FIRST_TILE) - 1)]
+        at, double = columns.stop - left * WIDTH, size > 4
+        if terms.direction < 0:
+            at = columns.start + (left - size) * WIDTH
+        if size == 4 or size == 8:
+            _tile(product, terms, at, np.intp(4), double)
+        elif size == 3 or size == 6:
+            _tile(product, terms, at, np.intp(3), double)
+        elif size == 2:
+            _tile(product, terms, at, np.intp(2), double)
         else:
-            _tile(result, to, vectors, rows, matrix, terms, at, 1)
-        at += lanes * WIDTH
-
-
-@inlined
-def _load_down(matrix: np.ndarray, row: int, at: int) -> Triple:
-    return load(matrix, row, at), load(matrix, row + 1, at), load(matrix, row + 2, at)
-
-
-@inlined
-def _store_down(tile: Triple, matrix: np.ndarray, row: int, at: int) -> None:
-    store(tile[0], matrix, row, at)
-    store(tile[1], matrix, row + 1, at)
-    store(tile[2], matrix, row + 2, at)
+            _tile(product, terms, at, np.intp(1), double)
+        left -= size
 
 
 @inlined
@@ -127,9 +133,39 @@ def add_scaled(sums: Triple, factor: Floats, other: Triple) -> Triple:
 
 
 @inlined
+def _add_down(sums: Triple, matrix: np.ndarray, row: int, at: int) -> None:
+    store(load(matrix, row, at) + sums[0], matrix, row, at)
+    store(load(matrix, row + 1, at) + sums[1], matrix, row + 1, at)
+    store(load(matrix, row + 2, at) + sums[2], matrix, row + 2, at)
+
+
+@inlined
 def _factors(matrix: np.ndarray, row: int, k: int) -> tuple[np.float32, np.float32, np.float32]:
     i, j = np.uintp(row), np.uintp(k)
     return matrix[i, j], matrix[i, j + np.uintp(1)], matrix[i, j + np.uintp(2)]
+
+
+@inlined
+def _add_band(
+    result: np.ndarray, left: np.ndarray, right: np.ndarray, rows: Span, k: int, at: int, lanes: int
+) -> None:
+    """`add_outer_products` for a band and one or two lanes. Callers make `lanes` a constant."""
+    a = b = c = d = (floats(0), floats(0), floats(0))
+    for row in range(rows.start, rows.stop):
+        upper, lower, first = (
+            _factors(left, row, k),
+            _factors(left, row, k + 3),
+            load(right, row, at),
+        )
+        a, b = add_scaled(a, first, upper), add_scaled(b, first, lower)
+        if lanes > 1:
+            second = load(right, row, at + WIDTH)
+            c, d = add_scaled(c, second, upper), add_scaled(d, second, lower)
+    _add_down(a, result, k, at)
+    _add_down(b, result, k + 3, at)
+    if lanes > 1:
+        _add_down(c, result, k, at + WIDTH)
+        _add_down(d, result, k + 3, at + WIDTH)
 
 
 @lean_kernel
@@ -141,16 +177,13 @@ def add_outer_products(
     The sources are taken in whole `BAND`s.
     """
     for start in range(0, len(right), _ROWS_IN_CACHE):
-        stop = min(start + _ROWS_IN_CACHE, len(right))
-        for at in range(columns.start, columns.stop, WIDTH):
+        rows = Span(start, min(start + _ROWS_IN_CACHE, len(right)))
+        for at in range(columns.start, columns.stop, 2 * WIDTH if MANY_REGISTERS else WIDTH):
             for k in range(sources.start, sources.stop, BAND):
-                upper, lower = _load_down(result, k, at), _load_down(result, k + 3, at)
-                for row in range(start, stop):
-                    lanes = load(right, row, at)
-                    upper = add_scaled(upper, lanes, _factors(left, row, k))
-                    lower = add_scaled(lower, lanes, _factors(left, row, k + 3))
-                _store_down(upper, result, k, at)
-                _store_down(lower, result, k + 3, at)
+                if MANY_REGISTERS and at + WIDTH < columns.stop:
+                    _add_band(result, left, right, rows, k, at, np.intp(2))
+                else:
+                    _add_band(result, left, right, rows, k, at, np.intp(1))
 
 
 @inlined
