@@ -13,6 +13,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import weberfit as wf
 from tests.rnn.made_up import assert_close, opinionated_weights
 from weberfit import rnn
 from weberfit.rnn.draws import drawn, empty_draws
@@ -86,6 +87,12 @@ def test_fused_gradient_and_step_equal_autograds(task, cell, regulariser):
 )
 def test_so_they_do_with_any_arms_offers_and_feedback(options, cell):
     check_first_update(**options, cell=cell, units=21, trials=45, **REGULARISERS["all"])
+
+
+@pytest.mark.parametrize("cell", ["elman", "gru"])
+def test_so_they_do_on_a_studys_padded_games(cell):
+    table = wf.simulate(participants=30, trials=12).trials.table
+    check_first_update(table[(table.trial < 8) | (table.index < 12)], cell=cell, entropy=0.3)
 
 
 @settings(max_examples=40)

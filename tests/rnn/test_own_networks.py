@@ -35,6 +35,69 @@ class Layered(GRU):
         return self.layer(inputs[None], state[None])[1][0] + self.scale * torch.randn_like(state)
 
 
+class Calm(rnn.GRU):
+    """Only its first weights are its own."""
+
+    def __init__(self, inputs, units, arms=2):
+        super().__init__(inputs, units, scaled_noise=True, arms=arms)
+        nn.init.orthogonal_(self.recurrent, 0.5)
+
+
+class Leaky(rnn.Network):
+    def step(self, inputs, state, noise):
+        return 0.5 * (state + super().step(inputs, state, noise))
+
+
+class Frozen(rnn.Network):
+    def __init__(self, inputs, units):
+        super().__init__(inputs, units)
+        self.recurrent.requires_grad = False
+
+
+class Soft(rnn.Network):
+    def __init__(self, inputs, units):
+        super().__init__(inputs, units)
+        self.activate = nn.Softsign()
+
+
+class Hooked(rnn.Network):
+    def __init__(self, inputs, units):
+        super().__init__(inputs, units)
+        self.activate.register_forward_hook(lambda module, given, result: 0.5 * result)
+
+
+def test_a_subclass_with_our_equations_trains_on_the_kernels(monkeypatch, capsys):
+    options = {"network": Calm, "units": 5, "trials": 8, "updates": 5, "noise": 0.5}
+    truth = rnn.train("daw", 2, device="cpu", learning_rate=0.01, **options)
+    monkeypatch.delattr(batched.TorchTrainer, "run")
+    ours = rnn.train("daw", 2, learning_rate=0.01, **options)
+    for name, stack in truth.weights.items():
+        np.testing.assert_allclose(ours.weights[name], stack, atol=1e-5)
+    assert "autograd" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("network", [Leaky, Frozen, Soft, Hooked, GRU])
+def test_any_other_module_is_said_to_be_slow(network, capsys):
+    rnn.train(agents=1, network=network, units=4, trials=2, updates=1)
+    assert f"{network.__name__} differs from the built-in" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(rnn.GRU, nn.GRUCell), (rnn.LSTM, nn.LSTMCell)])
+@torch.no_grad()
+def test_built_in_cells_are_torchs_with_noise_on_the_output(ours, theirs):
+    network, cell = ours(3, 5), theirs(3, 5)
+    cell.bias_hh.zero_()
+    network.load_state_dict(
+        {"recurrent": cell.weight_hh.T, "input": cell.weight_ih.T, "bias": cell.bias_ih}, False
+    )
+    inputs, (previous, memory, noise) = torch.randn(4, 3), torch.randn(3, 4, 5)
+    state = (previous, memory) if ours is rnn.LSTM else (previous,)
+    output, *rest = cell(inputs, state) if ours is rnn.LSTM else [cell(inputs, previous)]
+    for network.scaled_noise, size in (False, 1), (True, (output - previous).abs()):
+        expected = torch.cat([output + size * noise, *rest], 1)
+        torch.testing.assert_close(network.step(inputs, torch.cat(state, 1), noise), expected)
+
+
 def test_a_gru_learns_plays_and_is_saved(tmp_path, cli):
     options = {"units": 8, "trials": 10, "updates": 400, "learning_rate": 0.01, "noise": 0.1}
     agents = rnn.train("bandit", 2, network=GRU, **options)
@@ -79,6 +142,8 @@ def test_any_module_depends_on_its_own_seed_alone(network, batches, task, tmp_pa
         ({"network": Layered, "noise": 0.5}, "ignores its noise"),
         ({"network": GRU, "l1": 0.1}, "`recurrent` property"),
         ({"network": GRU, "nonlinearity": "relu"}, "built-in network"),
+        ({"network": GRU, "cell": "lstm"}, "built-in network"),
+        ({"network": GRU, "task": "daw"}, r"\(games, 4\)"),
         ({"network": GRU, "scaled_noise": True}, "built-in network"),
     ],
 )

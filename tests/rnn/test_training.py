@@ -1,12 +1,14 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from weberfit import WeberfitError, rnn
 from weberfit.rnn import training
+from weberfit.rnn.skill import not_learned
 from weberfit.rnn.weights import initial_weights
 from weberfit.runtime.files.store import save_folder
 
@@ -35,6 +37,28 @@ def test_networks_learn(networks, forecasters):
     assert curves.iloc[0] < 0.6 < 0.88 < curves.iloc[-25:].mean()
     assert networks.play("bandit", 50).table.correct.mean() > 0.93
     assert forecasters.forecast(repeated=True, trials=5000).trials.correct.mean() > 0.72
+
+
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+def test_gated_cells_learn_and_are_saved(cell, tmp_path, capsys):
+    agents = rnn.train("three-armed-reversal", 2, cell=cell, units=12, updates=4000, noise=0.1)
+    assert not capsys.readouterr().err
+    trials = agents.play("three-armed-reversal", 50)
+    assert trials.table.correct.mean() > 0.55
+    agents.save(tmp_path)
+    assert rnn.load(tmp_path).play("three-armed-reversal", 50) == trials
+
+
+@pytest.mark.parametrize("task", ["bandit", "weather"])
+def test_training_says_who_has_not_learned(task, networks, forecasters, capsys):
+    rnn.train(task, 2, updates=1)
+    assert "2 of 2 agents have not learned" in capsys.readouterr().err
+    able = networks if task == "bandit" else forecasters
+    assert not_learned(able, None) is None
+    weak = able.weights["output"].copy()
+    weak[1] *= 0.1  # It is still above chance.
+    warning = not_learned(replace(able, weights=able.weights | {"output": weak}), None)
+    assert f"1 of {len(able)} agents" in warning and "(numbered 2)" in warning
 
 
 @pytest.mark.parametrize(("device", "updates", "tolerance"), [(None, 600, 0), ("cpu", 5, 1e-6)])
@@ -94,6 +118,13 @@ def test_a_short_training_is_the_start_of_a_long_one():
         ({"discount": 1.5}, "discount must be"),
         ({"units": 4.5}, "units must be"),
         ({"nonlinearity": "gelu"}, "tanh or relu"),
+        ({"cell": "rnn"}, "elman, gru or lstm"),
+        ({"cell": "gru", "nonlinearity": "relu"}, "no setting nonlinearity"),
+        ({"weight_decay": 0.1}, "reward has no setting weight_decay"),
+        ({"arms": 3}, "has 2 arms"),
+        ({"sees": "offers"}, "sees must list"),
+        ({"task": "weather", "feedback": "complete"}, "no setting feedback"),
+        ({"task": "choices"}, "rnn fit"),
         ({"sigma": 1}, "no setting 'sigma'"),
         ({"device": "tpu"}, "no device 'tpu'"),
         ({"jobs": 0}, "jobs must be"),

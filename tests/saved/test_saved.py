@@ -162,7 +162,11 @@ def test_an_old_folder_knows_its_networks_settings(old, tmp_path):
     folder = shutil.copytree(old / "networks", tmp_path / "networks")
     with pytest.raises(wf.WeberfitError, match=r"noise is 0\.5"):
         wf.rnn.train(agents=2, units=4, updates=3).save(folder)
-    wf.rnn.train(agents=5, units=4, noise=0.5, updates=3).save(folder)
+    with pytest.raises(wf.WeberfitError, match="here it is gru"):
+        wf.rnn.train(agents=5, units=4, noise=0.5, updates=3, cell="gru", learning_rate=1e-4).save(
+            folder
+        )
+    wf.rnn.train(agents=5, units=4, noise=0.5, updates=3, learning_rate=1e-4).save(folder)
     assert len(wf.rnn.load(folder)) == 5
 
 

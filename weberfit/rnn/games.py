@@ -138,11 +138,11 @@ def draw_games(settings: Settings, source: Source, count: int, rng: np.random.Ge
     if source is None:
         schedule = find_task(settings.task, settings.arms).draw(count, settings.trials, rng)
     else:
-        schedule = own_schedule(source, count, settings.trials, rng)
+        schedule = _own_schedule(source, count, settings.trials, rng)
     return scheduled_games(schedule, settings.feedback)
 
 
-def own_schedule(
+def _own_schedule(
     draw: Callable[..., Any], games: int, trials: int, rng: np.random.Generator
 ) -> Schedule:
     """What a user's function draws, if networks can play it."""

@@ -195,11 +195,11 @@ class Population:
 
     def __repr__(self) -> str:
         settings = self.settings
-        playing = ""
+        playing, cell = "", "" if settings.cell == "elman" else f"{settings.cell.upper()} "
         if self.perturbation != settings.perturbation:
             playing = f"; playing with {_describe(self.perturbation)}"
         return (
-            f"<Population: {len(self):,} agents of {self.weight_count:,} weights, "
+            f"<Population: {len(self):,} {cell}agents of {self.weight_count:,} weights, "
             f"{settings.updates:,} updates on {settings.task} with {_describe(settings)}{playing}>"
         )
 

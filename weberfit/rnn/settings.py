@@ -173,7 +173,7 @@ class Settings(Perturbation):
     def _usual_learning_rate(self) -> float:
         if self.task == CHOICES:
             return 0.01 * min(1, (16 / self.units) ** 0.5)
-        return 1e-4
+        return 1e-4 if self.cell == "elman" else 1e-3
 
     @property
     def inputs(self) -> int:

@@ -1,5 +1,6 @@
 """Turning what a user trains on (a task's name, a function or a study) into settings and games."""
 
+import sys
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,12 @@ import numpy as np
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Trials
 from weberfit.rnn import inputs
-from weberfit.rnn.games import Games, Source, bandit_games, draw_games, own_schedule
+from weberfit.rnn.games import Games, Source, bandit_games, draw_games
 from weberfit.rnn.settings import CHOICES, FUNCTION, STUDY, WEATHER, Settings, task_name
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs.digests import digest
 from weberfit.runtime.seeds import generator
+from weberfit.simulators.unrecorded import replayable
 
 _GAMES_TO_LOOK_AT = 16
 
@@ -38,17 +40,25 @@ def recipe_for(task: Any, options: dict[str, Any]) -> tuple[Settings, Source]:
     else:
         if "trials" in options:
             raise WeberfitError("A study's games have their own lengths. Leave out trials.")
-        source = study_games(read_trials(task))
+        trials, notes = replayable(read_trials(task), Settings(task=STUDY, **options).seed)
+        for note in notes:
+            print(note, file=sys.stderr)
+        source = _study_games(trials)
         settings = Settings(task=STUDY, trials=source.size[1], **options)
 
-    rng = generator(settings.seed, "a look at the games")
-    if callable(source):
-        arms = own_schedule(source, 1, settings.trials, rng).rewards.shape[2]
-        settings = replace(settings, arms=options.get("arms") or arms)
-    if isinstance(source, Games):
-        games, settings = source, replace(settings, arms=options.get("arms") or source.arms)
-    else:
-        games = draw_games(settings, source, _GAMES_TO_LOOK_AT, rng)
+    def look(settings: Settings) -> Games:
+        if isinstance(source, Games):
+            return source
+        return draw_games(settings, source, _GAMES_TO_LOOK_AT, generator(settings.seed, "look"))
+
+    games = look(settings)
+    if callable(source) and digest(tuple(games)) != digest(tuple(look(settings))):
+        raise WeberfitError(
+            "The task's function gave other games on the same random numbers, so the training "
+            "could not be repeated or resumed. Draw all that is random from its `rng`."
+        )
+    if source is not None and options.get("arms") is None:
+        settings = replace(settings, arms=games.arms)
     if games.arms != settings.arms:
         raise WeberfitError(f"These games have {games.arms} arms. Leave out arms.")
     sees = options.get("sees", inputs.needed(games.offered, games.feedback))
@@ -57,15 +67,10 @@ def recipe_for(task: Any, options: dict[str, Any]) -> tuple[Settings, Source]:
     return replace(settings, sees=sees, source=identity), source
 
 
-def study_games(trials: Trials) -> Games:
+def _study_games(trials: Trials) -> Games:
     """A game for each block, with its rewards, offers and feedback, but none of its choices."""
     arrays, schedule = trials.arrays, trials.schedule()
-    if schedule is None:
-        raise WeberfitError(
-            "Training on a study needs every arm's reward on every trial (columns reward_0, "
-            "reward_1 and so on), since a network may choose an arm that the person did not. "
-            "Add them, or train on a task or a function like the study's."
-        )
+    assert schedule is not None
     rows = np.flatnonzero(arrays.choice >= 0)
     blocks = arrays.first.cumsum()[rows]
     _, starts, game, lengths = np.unique(blocks, True, True, True)

@@ -14,6 +14,7 @@ from weberfit.rnn.jobs import TrainingJob
 from weberfit.rnn.population import Population
 from weberfit.rnn.recorded import Choices
 from weberfit.rnn.settings import CHOICES, GATES, Settings
+from weberfit.rnn.skill import not_learned
 from weberfit.rnn.sources import recipe_for
 from weberfit.rnn.weights import initial_weights, stacked
 from weberfit.runtime.compiled.lanes import WIDTH
@@ -59,13 +60,25 @@ def train(
         settings: The fields of `Settings`, such as `cell="gru", noise=0.5, updates=50_000`.
 
     Returns:
-        The trained agents.
+        The trained agents. Any that have not learned are named in a warning on stderr.
     """
     require_networks()
-    recipe, source = recipe_for(task, settings)
+    runner = Runner.of(jobs, executor, keep)
+    return train_recipe(*recipe_for(task, settings), agents, runner, network, device)
+
+
+def train_recipe(
+    recipe: Settings,
+    source: Source,
+    agents: int | Iterable[int],
+    runner: Runner,
+    network: "Factory | None" = None,
+    device: str | None = None,
+) -> Population:
+    """`train`, once its task and settings have been read."""
     numbers = agent_numbers(agents)
     _check_memory(recipe, len(numbers), *update_size(recipe)[:2])
-    runner, label = Runner.of(jobs, executor, keep), f"Training on {recipe.task}"
+    label = f"Training on {recipe.task}"
     todo = [training_job(recipe, agent, source, network) for agent in numbers]
     if network is None and device is None:
         results = train_jobs(todo, jobs=runner, label=label)
@@ -73,7 +86,10 @@ def train(
         results = _train_modules(todo, network, device, runner, label)
     weights = stacked([result["weights"] for result in results])
     curves = np.stack([result["curve"] for result in results])
-    return Population(recipe, numbers, weights, curves, recipe.perturbation, network)
+    networks = Population(recipe, numbers, weights, curves, recipe.perturbation, network)
+    if recipe.updates and (warning := not_learned(networks, source, runner.jobs)):
+        print(warning, file=sys.stderr)
+    return networks
 
 
 def training_job(
@@ -138,8 +154,8 @@ def _train_modules(
             return train_jobs(todo, jobs=runner, label=label)
         slower = "tens of" if side_by_side and len(todo) >= 10 else "hundreds of"
         print(
-            f"Note: {type(module).__name__} has equations of its own, so it trains by autograd, "
-            f"{slower} times more slowly than a built-in cell ({', '.join(GATES)}).",
+            f"Note: {type(module).__name__} differs from the built-in cells ({', '.join(GATES)}), "
+            f"so it trains by autograd in torch, which is {slower} times slower.",
             file=sys.stderr,
         )
     kind = LongJobKind("networks", train_agents, together=len(todo) if side_by_side else 1)
