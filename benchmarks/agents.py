@@ -42,7 +42,7 @@ def _differ(groups, people, nested, seed):
     return row["lo"] > 0 or row["hi"] < 0, row["hi"] - row["lo"]
 
 
-def main(splits="20") -> None:
+def main(splits="60") -> None:
     """Print the share of splits whose interval leaves out 0, which should be 5% at most."""
     kept = cache_folder() / "benchmark-networks" / "noisy-drifting"
     networks = wf.rnn.train("drifting", agents=50, noise=0.5, keep=kept, jobs=1)

@@ -58,6 +58,16 @@ def test_ways_to_name_an_arm(people, answer):
     assert played.arrays.choice[free(people)].tolist() == [2] * free(people).sum()
 
 
+def test_memory_lasts_for_one_game(people):
+    def first_three(turn):
+        turn.memory["calls"] = turn.memory.get("calls", 0) + 1
+        return 1 if turn.memory["calls"] <= 3 else 2
+
+    played = play_functions([first_three], people, "a")
+    table = played.table[free(played)]
+    assert (table.choice == 1).groupby([table.participant, table.block]).sum().tolist() == [3] * 4
+
+
 def test_probabilities_are_drawn_from_or_followed_greedily():
     people = wf.simulate(participants=1, blocks=5, trials=200).trials
     drawn, greedy = (

@@ -54,6 +54,7 @@ class Turn:
         arms: How many arms the game has.
         reward_range: The lowest and the highest possible reward.
         rng: A NumPy generator for this game, which follows from the seed.
+        memory: A dictionary of the function's own, which starts each game empty.
     """
 
     offered: tuple[int, ...]
@@ -61,6 +62,7 @@ class Turn:
     arms: int
     reward_range: tuple[float, float]
     rng: np.random.Generator
+    memory: dict[Any, Any]
 
 
 Function = Callable[[Turn], Any]
@@ -124,7 +126,7 @@ def _play(function: Function, game: _Game, greedy: bool) -> dict[str, Any]:
     """The game's choices, its first fault, and whether it was given up."""
     rng, arms = generator(*game.stream), game.offered.shape[1]
     choices, history = np.full(len(game.imposed), MISSED, np.int8), list[Outcome]()
-    fault, failures = "", 0
+    fault, failures, memory = "", 0, dict[Any, Any]()
     for row, imposed in enumerate(game.imposed.tolist()):
         if imposed == MISSED:
             continue
@@ -132,7 +134,7 @@ def _play(function: Function, game: _Game, greedy: bool) -> dict[str, Any]:
         if imposed == FREE:
             lo, hi = game.ranges[row].tolist()
             try:
-                answer = function(Turn(offered, tuple(history), arms, (lo, hi), rng))
+                answer = function(Turn(offered, tuple(history), arms, (lo, hi), rng, memory))
                 choice, failures = _choice(answer, offered, arms, greedy, rng), 0
             except Exception as error:  # Whatever the user's code raises costs only this trial.
                 kind = "" if isinstance(error, WeberfitError) else f"{type(error).__name__}: "
