@@ -120,6 +120,11 @@ CALLS = {
         draw(plots.network_earnings(beside.table))
         given played = recording.trials.table
         draw(plots.learning_curves(bandit))
+        fitted = analysis.fit_networks(study, "exact", updates=100)
+        draw(plots.prediction_gaps(fitted))
+        report.write_network_fits(fitted, out / "fitted")
+        noise = analysis.network_noise(fitted, study)
+        report.write_network_noise(noise, out / "noise")
         draw(plots.mean_curves(played, "trial", "correct", "participant"))
         draw(plots.mean_dots(played, "participant", "reward"))
         draw(plots.mean_matrix(played, "trial", "block", "correct"))

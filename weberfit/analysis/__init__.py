@@ -17,6 +17,8 @@ __getattr__, __dir__, __all__ = lazy_names(
         "learning_rates": "networks.rates",
         "noise_by_update": "networks.bandits",
         "compare_networks": "networks.people",
+        "fit_networks": "network_fits.training",
+        "network_noise": "network_fits.noise",
         "bias_and_variance": "checks.bias_variance",
         "repeated_blocks": "checks.bias_variance",
         "estimates": "estimates",

@@ -35,6 +35,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "mean_dots": "groups",
         "mean_matrix": "groups",
         "learning_curves": "networks",
+        "prediction_gaps": "network_fits",
         "chronometric": "controller",
         "steps_by_cost": "controller",
         "stopping_boundary": "controller",

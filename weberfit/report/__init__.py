@@ -6,6 +6,8 @@ __getattr__, __dir__, __all__ = lazy_names(
     __name__,
     {
         "Page": "page",
+        "write_network_fits": "network_fits",
+        "write_network_noise": "network_fits",
         "write_population": "population",
         "write_power": "planning",
         "write_reliability": "planning",

@@ -1,5 +1,6 @@
 """Trained agents, and what can be done with them."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,8 @@ from weberfit.rnn.settings import REGULARISERS, Perturbation, Settings, curve_ed
 from weberfit.rnn.weights import Weights, built_in_shapes, weights_at
 from weberfit.runtime.errors import WeberfitError, check_count
 from weberfit.runtime.extras import require_networks
-from weberfit.runtime.files.store import PathLike
+from weberfit.runtime.files.store import Content, PathLike
+from weberfit.runtime.files.studies import Study
 
 if TYPE_CHECKING:
     from torch import nn
@@ -169,10 +171,18 @@ class Population:
         """Play the weather task on sequences of cues, or on one cue `repeated` as in training."""
         return play_weather(self, cues, trials, repeated, seed, jobs, activity)
 
-    def save(self, folder: PathLike, overwrite: bool = False) -> None:
+    def save(
+        self,
+        folder: PathLike,
+        overwrite: bool = False,
+        *,
+        extras: Mapping[str, Content] | None = None,
+        study: Study | None = None,
+    ) -> None:
         """Write the weights, settings and learning curves, which `load` reads back.
 
         A folder that holds those of other settings is refused, unless `overwrite` is true.
+        `extras` are further files by name, and `study` says what else must stay the same.
         """
         require_networks()
         details = {
@@ -182,8 +192,8 @@ class Population:
             "network": _class_name(self.network),  # A user's module is never saved as code.
         }
         arrays = self.weights | {_CURVES: self.curves}
-        tables = {CURVES_FILE: self.learning_curves()}
-        write_networks(folder, KIND, VERSION, details, arrays, tables, overwrite)
+        tables = {CURVES_FILE: self.learning_curves(), **(extras or {})}
+        write_networks(folder, KIND, VERSION, details, arrays, tables, overwrite, study)
 
     def _weights_of(self, agent: int) -> Weights:
         if agent not in self.agents:

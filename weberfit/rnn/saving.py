@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from weberfit.rnn.weights import Weights, shapes_of
 from weberfit.runtime.errors import WeberfitError
-from weberfit.runtime.files.store import PathLike, open_folder, save_folder
+from weberfit.runtime.files.store import Content, PathLike, open_folder, save_folder
 from weberfit.runtime.files.studies import Study
 
 _ARRAYS, _DETAILS = "networks.safetensors", "settings.json"
@@ -44,15 +43,16 @@ def write_networks(
     version: int,
     details: Mapping[str, Any],
     arrays: Weights,
-    tables: Mapping[str, pd.DataFrame],
+    tables: Mapping[str, Content],
     overwrite: bool,
+    study: Study | None = None,
 ) -> None:
     """Write a folder with these details and arrays, and with tables by their files' names."""
     from safetensors.numpy import save
 
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     files = {_ARRAYS: save(contiguous), _DETAILS: json.dumps(details, indent=1), **tables}
-    save_folder(folder, kind, version, files, study_of(details, kind, version), overwrite)
+    save_folder(folder, kind, version, files, study or study_of(details, kind, version), overwrite)
 
 
 def read_networks(

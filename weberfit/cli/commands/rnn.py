@@ -1,10 +1,11 @@
-"""`weberfit rnn train` and `weberfit rnn play`."""
+"""`weberfit rnn` and its commands."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from weberfit.cli import network_fits
 from weberfit.cli.data_options import may_read_trials
 from weberfit.cli.network_training import BANDITS, DROPOUT, INPUT_NOISE, NOISE, SCALED, train
 from weberfit.cli.options import Jobs, Seed, option
@@ -14,10 +15,13 @@ if TYPE_CHECKING:
     from weberfit.datasets.trials import Trials
 
 command = typer.Typer(
-    help="Train noisy recurrent networks, and let them play.", no_args_is_help=True
+    help="Train noisy recurrent networks, let them play, and fit them to choices.",
+    no_args_is_help=True,
 )
 
 command.command()(train)
+command.command()(network_fits.fit)
+command.command()(network_fits.noise)
 
 
 def _given(**options: Any) -> dict[str, Any]:

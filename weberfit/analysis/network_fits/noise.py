@@ -1,0 +1,178 @@
+"""Each player's computation noise, in the units of a network (Findling & Wyart 2024)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from weberfit.analysis.network_fits.filter import PARAMETERS, NetworkLikelihood
+from weberfit.analysis.network_fits.noise_job import READING_NOISE
+from weberfit.analysis.network_fits.readers import Readers
+from weberfit.analysis.network_fits.sequences import (
+    chance_scores,
+    sequences_of,
+    sittings_of,
+    unseen_by,
+)
+from weberfit.analysis.tables import as_text
+from weberfit.datasets.codes import find
+from weberfit.datasets.reading import read_trials
+from weberfit.fitting.fit_sets import FitSettings, run_fits
+from weberfit.fitting.fits import Fits, gathered
+from weberfit.fitting.participant_data import ParticipantData
+from weberfit.fitting.priors import Prior
+from weberfit.fitting.setups import Setup
+from weberfit.rnn.population import Population
+from weberfit.rnn.weights import weights_at
+from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.files.store import Content, PathLike
+from weberfit.runtime.jobs.digests import digest
+from weberfit.runtime.jobs.runner import Runner
+from weberfit.simulators.models.distributions import SCORES
+
+NOISY, EXACT = "noisy-network", "exact-network"
+FILES = "exact_fits.csv", "players.csv"
+
+_PLAYERS = "network", "relation", "n_trials", "chance", "exact", "noisy", "lead", "lead_se"
+_MOST_NOISE = 2.0  # or twice the networks' own, if that is more
+# Small noise changes few choices, so without this share at 0 no interval could hold a true 0.
+_NOISE_FREE_SHARE = 0.2
+# Log-logistic: half of it is within a third of the network's own gain of 1, and its tails are long.
+_GAIN = "fisk(4.0)"
+
+
+@dataclass(frozen=True, repr=False)
+class NetworkNoise:
+    """Each player's noise and gain. `network_noise` makes it.
+
+    Attributes:
+        fits: Under the models `noisy-network` and `exact-network`, as `weberfit.fit` gives them.
+        networks: Those that read the choices.
+        readers: By participant, the `agent` that read them and its `relation` to them.
+        notes: What the networks could not take into account.
+    """
+
+    fits: Fits
+    networks: Population
+    readers: pd.DataFrame
+    notes: tuple[str, ...]
+
+    def summary(self, model: str = NOISY) -> pd.DataFrame:
+        """One row a player, as `fits.csv`, or for `exact-network` as `exact_fits.csv`."""
+        table = self.fits.summary()
+        return table[table["model"] == self.fits.setup(model).name].reset_index(drop=True)
+
+    @cached_property
+    def players(self) -> pd.DataFrame:
+        """Who read each player, and the log evidence with and without noise, as `players.csv`."""
+        noisy, exact, trials = self.summary(), self.summary(EXACT), self.fits.trials
+        readers, chance = self.readers.loc[noisy["participant"]], chance_scores(trials.arrays)
+        names = dict(zip(self.networks.agents, self.networks.names, strict=True))
+        columns = (
+            readers["agent"].map(names).tolist(),
+            readers["relation"].tolist(),
+            noisy["n_trials"],
+            [chance[group.rows].sum() for group in trials.groups(self.fits.settings.by)],
+            exact["log_evidence"],
+            noisy["log_evidence"],
+            noisy["log_evidence"] - exact["log_evidence"],
+            np.hypot(noisy["log_evidence_se"], exact["log_evidence_se"]),
+        )
+        return noisy[self.fits.keys].assign(**dict(zip(_PLAYERS, columns, strict=True)))
+
+    def save(
+        self, folder: PathLike, extras: Mapping[str, Content] | None = None, overwrite: bool = False
+    ) -> None:
+        """Write the tables and draws, as `Fits.save` does. `weberfit.load` reads `fits` back."""
+        tables = dict(zip(FILES, (self.summary(EXACT), self.players), strict=True))
+        self.fits.save(folder, {"fits.csv": self.summary(), **tables, **(extras or {})}, overwrite)
+
+    def __repr__(self) -> str:
+        return as_text(self.fits.parameters().loc[:, :"prior_sd"])
+
+
+def network_noise(
+    networks: Any,
+    trials: Any,
+    *,
+    agent: int | None = None,
+    scaled_noise: bool | None = None,
+    by: str | None = None,
+    priors: Mapping[str, Any] | None = None,
+    precision: float = 0.1,
+    seed: int = 0,
+    jobs: int | None = None,
+    executor: Any = None,
+    keep: PathLike | None = None,
+    progress: bool = True,
+) -> NetworkNoise:
+    """Fit the noise of a frozen network, and a gain on its logits, to each player's choices.
+
+    An agent's own choices are read by its own network, and a person's by one that never saw them.
+
+    Args:
+        networks: What `rnn.train` or `fit_networks` returns, or the saved folder of either.
+        trials: A trial table, or anything that `read_trials` takes.
+        agent: The number of one network that is to read everybody.
+        scaled_noise: Whether noise grows with each unit's update. By default, as in training.
+        by: A column whose values are fitted separately.
+        priors: Numbers or scipy distributions for `noise` and `gain`, in place of the defaults.
+        precision, seed, jobs, executor, keep, progress: As in `weberfit.fit`.
+
+    Returns:
+        A `NetworkNoise`, with each player's evidence and posterior, with noise and without.
+    """
+    runner, readers, trials = (
+        Runner.of(jobs, executor, keep),
+        Readers.of(networks),
+        read_trials(trials),
+    )
+    readers.check(trials)
+    by = FitSettings(by).by and find(str(by), trials.table.columns)
+    if by in _PLAYERS:
+        raise WeberfitError(f"Results have a column {by!r} themselves. Rename yours to fit by it.")
+    settings, networks = FitSettings(by, precision=precision, seed=seed), readers.networks
+    if scaled_noise is not None:
+        networks = networks.perturbed(scaled_noise=scaled_noise)
+    setups, assigned = _setups(networks, priors or {}), readers.assign(trials, agent)
+    weights = {n: weights_at(networks.weights, at) for at, n in enumerate(networks.agents)}
+    todo, sittings = [], sittings_of(trials)
+    for group in trials.groups(by):
+        arrays = ParticipantData.of(group, trials.arrays, {}).arrays
+        likelihood = NetworkLikelihood(
+            networks.settings,
+            weights[assigned.at[group.participant, "agent"]],
+            networks.perturbation.scaled_noise,
+            sequences_of(networks.settings, arrays, sittings[group.rows]),
+        )
+        todo += [
+            (group[:2], likelihood, own, settings.seed, settings.precision)
+            for own in setups.values()
+        ]
+    found = run_fits(READING_NOISE, todo, setups, runner, "Reading noise" if progress else None)
+    notes = unseen_by(networks.settings, trials.arrays)
+    if networks.perturbation.input_noise:
+        notes.append("The filter leaves out the networks' input noise, which may pass for noise.")
+    return NetworkNoise(gathered(trials, settings, [found]), networks, assigned, tuple(notes))
+
+
+def _setups(networks: Population, changes: Mapping[str, Any]) -> dict[str, Setup]:
+    if not isinstance(changes, Mapping) or changes.keys() - {*PARAMETERS}:
+        raise WeberfitError(f"Only noise and gain take a prior or a value here, not {changes!r}.")
+    most = max(_MOST_NOISE, 2 * networks.settings.noise, 2 * networks.perturbation.noise)
+    quantiles = most * np.maximum(ndtr(SCORES) - _NOISE_FREE_SHARE, 0) / (1 - _NOISE_FREE_SHARE)
+    text = f"0 with probability {_NOISE_FREE_SHARE}, else uniform(0.0, {most})"
+    given = {"noise": Prior(text, (True, True), quantiles), "gain": _GAIN, **changes}
+    priors = {name: Prior.of(name, given[name]) for name in PARAMETERS}
+    for name, prior in priors.items():
+        if prior.table[0] < 0 or not prior.table.any():
+            raise WeberfitError(f"{name} must be above 0, and {prior.text} is not. Give another.")
+    source = digest([networks.weights, networks.perturbation.scaled_noise])
+    return {
+        NOISY: Setup(NOISY, None, source, {}, priors),
+        EXACT: Setup(EXACT, None, source, {}, priors | {"noise": Prior.of("noise", 0.0)}),
+    }

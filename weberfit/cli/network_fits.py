@@ -1,0 +1,127 @@
+"""`weberfit rnn fit` and `weberfit rnn noise`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from weberfit.cli.data_options import Data, read_if_given, reads_trials, with_reading_options
+from weberfit.cli.network_training import NOISE, SCALED
+from weberfit.cli.options import (
+    Jobs,
+    NoReport,
+    OutFolder,
+    Overwrite,
+    Scheduler,
+    Seed,
+    assignments,
+    option,
+    print_place,
+)
+from weberfit.runtime.errors import WeberfitError
+
+if TYPE_CHECKING:
+    from weberfit.datasets.trials import Trials
+
+_MODELS = (
+    "The learning models to set beside the networks, or none.  "
+    "[default: exact, weber, and the noise-free rules with a choice kernel]"
+)
+_RELABEL = "Train on relabelled arms too, so that no arm is known to be better."
+_NETWORKS = "What `rnn train` or `rnn fit` saved."
+_AGENT = "Read everybody with this network.  [default: their own, or one that never saw them]"
+_PRIOR = "Such as 'noise=uniform(0,1)', or 'gain=1' to fix it. Repeatable."
+
+
+@reads_trials
+def fit(
+    trials: "Trials",
+    out: OutFolder,
+    cell: Annotated[str | None, option("elman|gru|lstm", "The cell.  [default: gru]")] = None,
+    units: Annotated[
+        int | None, option("N", "Recurrent units.  [default: 16, or 32 from 30,000 trials]")
+    ] = None,
+    noise: Annotated[float, option("SD", NOISE)] = 0,
+    scaled_noise: Annotated[bool, typer.Option("--scaled-noise", help=SCALED)] = False,
+    folds: Annotated[int, option("N", "Folds of people, each with its own network.")] = 5,
+    models: Annotated[list[str] | None, option("A,B", _MODELS)] = None,
+    relabel: Annotated[bool, typer.Option(help=_RELABEL)] = True,
+    updates: Annotated[int | None, option("N", "The most gradient steps.  [default: 4000]")] = None,
+    learning_rate: Annotated[float | None, option("X", "Adam's step size.")] = None,
+    weight_decay: Annotated[float | None, option("X", "AdamW's decay.  [default: 0.1]")] = None,
+    no_report: NoReport = False,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Train networks on people's choices, and score them on people whom they never saw."""
+    options = dict(locals())
+    from weberfit.analysis.network_fits import results, training
+    from weberfit.cli.own_models import named_models
+    from weberfit.report.network_fits import write_network_fits
+    from weberfit.rnn.saving import KIND
+    from weberfit.runtime.files.store import check_folder
+    from weberfit.runtime.jobs.remote import connected
+
+    settings = {name: options[name] for name in training.SETTINGS if name in options}
+    study = results.study_of(trials, training.recipe_for(trials, seed, **settings), relabel)
+    check_folder(out, KIND, [*results.FILES, *["report.html"] * (not no_report)], study, overwrite)
+    chosen = [] if models == ["none"] else named_models(models)
+    with connected(scheduler) as client:
+        running: dict[str, Any] = {"jobs": jobs, "executor": client, "keep": out}
+        fitted = training.fit_networks(
+            trials, chosen, folds=folds, relabel=relabel, seed=seed, **running, **settings
+        )
+    print(f"\n{write_network_fits(fitted, out, not no_report, overwrite)}\n")
+    print_place(out, no_report)
+
+
+@with_reading_options
+def noise(
+    networks: Annotated[Path, typer.Argument(metavar="NETWORKS", help=_NETWORKS)],
+    data: Data,
+    reading: dict[str, Any],
+    out: OutFolder,
+    agent: Annotated[int | None, option("N", _AGENT)] = None,
+    scaled_noise: Annotated[
+        bool | None, typer.Option(help=f"{SCALED}  [default: as trained]", show_default=False)
+    ] = None,
+    by: Annotated[str | None, option("COLUMN", "Fit each value of this column apart.")] = None,
+    prior: Annotated[list[str] | None, option("NAME=DISTRIBUTION", _PRIOR)] = None,
+    precision: Annotated[float, option("NATS", "Largest error of a log evidence.")] = 0.1,
+    no_report: NoReport = False,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Read each player's computation noise from their choices, in the networks' own units."""
+    from weberfit.analysis.network_fits.noise import FILES, network_noise
+    from weberfit.fitting import saving
+    from weberfit.report.network_fits import write_network_noise
+    from weberfit.runtime.files.store import check_folder
+    from weberfit.runtime.jobs.remote import connected
+
+    trials = read_if_given(data, reading, "DATA")
+    assert trials is not None
+    names = [*saving.FILES, *FILES, *["report.html"] * (not no_report)]
+    check_folder(out, saving.KIND, names, saving.study_of(trials), overwrite)
+    with connected(scheduler) as client:
+        found = network_noise(
+            networks,
+            trials,
+            agent=agent,
+            scaled_noise=scaled_noise,
+            by=by,
+            priors=assignments("--prior", prior),
+            precision=precision,
+            seed=seed,
+            jobs=jobs,
+            executor=client,
+            keep=out,
+        )
+    print(f"\n{write_network_noise(found, out, not no_report, overwrite)}\n")
+    print_place(out, no_report)
+    if all(fitted.failed for fitted in found.fits.each):
+        raise WeberfitError(f"Every fit failed. The reasons are in {out / 'fits.csv'}.")
