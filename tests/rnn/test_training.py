@@ -31,6 +31,13 @@ def test_initial_weights():
     np.testing.assert_allclose(np.linalg.norm(weights["output"], axis=1), 0.01, rtol=1e-6)
 
 
+def test_defaults_suit_the_size():
+    rates = [rnn.Settings(units=units).learning_rate for units in (12, 48, 192)]
+    assert rates == [2e-4, 1e-4, 5e-5]
+    large = rnn.train(agents=5, units=192, updates=0).weights
+    assert abs(large["input"]).max() == pytest.approx((6 / 51) ** 0.5, rel=0.01)
+
+
 def test_networks_learn(networks, forecasters):
     curves = networks.learning_curves().groupby("update").reward.mean()
     assert curves.index[-1] == 1500

@@ -98,7 +98,7 @@ def bandit_games(
         rewards = np.nan_to_num(rewards, nan=0.5)
     return Games(
         np.empty((len(rewards), 0), np.int8),
-        np.require(rewards, np.float32, "CW"),
+        np.require(rewards, np.float32, ["C", "W"]),
         filled(forced, -1, np.int8),
         filled(offered, True, bool, rewards.shape[2]),
         filled(feedback, inputs.PARTIAL, np.int8),

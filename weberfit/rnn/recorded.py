@@ -29,9 +29,8 @@ class Choices(NamedTuple):
         lengths = np.diff(self.starts)[numbers]
         starts = np.r_[0, lengths.cumsum()]
         steps = np.arange(starts[-1]) + np.repeat(self.starts[numbers] - starts[:-1], lengths)
-        return Choices(
-            *(field[steps] for field in self[:4]), starts, self.rows[steps], self.held_out[numbers]
-        )
+        by_step = (field[steps] for field in self[:4])
+        return Choices._make([*by_step, starts, self.rows[steps], self.held_out[numbers]])
 
     def mean_score(self, log_probabilities: np.ndarray) -> float:
         """The mean log probability of the scored choices, given each arm's on every step."""
@@ -75,7 +74,7 @@ def joined(parts: Sequence[Choices]) -> Choices:
 def checked(settings: Settings, choices: Choices) -> Choices:
     """The choices as kernels need them, which check no bounds."""
     kinds = np.float32, np.int8, bool, bool, np.int64, np.int64, bool
-    choices = Choices(*(np.require(*pair, "CW") for pair in zip(choices, kinds, strict=True)))
+    choices = Choices(*(np.require(*pair, ["C", "W"]) for pair in zip(choices, kinds, strict=True)))
     steps, starts = len(choices.choice), choices.starts
     shapes = (steps, settings.inputs), (steps,), (steps,), (steps, settings.arms)
     if not (

@@ -34,6 +34,7 @@ WEATHER = "weather"
 # The tasks of networks that were trained on something of the user's.
 FUNCTION, STUDY, CHOICES = "function", "study", "choices"
 FEEDBACKS = "partial", "complete", "mixed"
+PAPER_UNITS = 48
 MOST_ARMS = 100
 MOST_UNITS = 2048
 MOST_STEPS = 100_000
@@ -96,7 +97,7 @@ class Settings(Perturbation):
     entropy: float = 0.0
     l1: float = 0.0
     inverted_dropout: bool = False
-    units: int = 48
+    units: int = PAPER_UNITS
     nonlinearity: str = "tanh"
     discount: float = 0.5
     updates: int = 50_000
@@ -173,7 +174,9 @@ class Settings(Perturbation):
     def _usual_learning_rate(self) -> float:
         if self.task == CHOICES:
             return 0.01 * min(1, (16 / self.units) ** 0.5)
-        return 1e-4 if self.cell == "elman" else 1e-3
+        # RMSProp moves every weight by about the rate, and so a unit's drive by more the more
+        # weights it has.
+        return (1e-4 if self.cell == "elman" else 5e-4) * (PAPER_UNITS / self.units) ** 0.5
 
     @property
     def inputs(self) -> int:

@@ -13,7 +13,7 @@ from weberfit.rnn.games import Source, update_size
 from weberfit.rnn.jobs import TrainingJob
 from weberfit.rnn.population import Population
 from weberfit.rnn.recorded import Choices
-from weberfit.rnn.settings import CHOICES, GATES, Settings
+from weberfit.rnn.settings import CHOICES, GATES, PAPER_UNITS, Settings
 from weberfit.rnn.skill import not_learned
 from weberfit.rnn.sources import recipe_for
 from weberfit.rnn.weights import initial_weights, stacked
@@ -109,6 +109,9 @@ def training_job(
     if network is None:
         sizes = settings.inputs, settings.units
         weights = initial_weights(*sizes, generator(*stream), settings.cell, settings.arms)
+        if settings.cell == "elman" and settings.task != CHOICES and settings.units > PAPER_UNITS:
+            # Xavier's input weights shrink as units are added, until the noise drowns the inputs.
+            weights["input"] *= (sum(sizes) / (settings.inputs + PAPER_UNITS)) ** 0.5
     else:
         from weberfit.rnn.torch.modules import fresh_weights
 

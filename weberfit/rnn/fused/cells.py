@@ -71,7 +71,7 @@ def cell_of(settings: Settings, scaled_noise: bool) -> Cell:
     """What picks the equations of a network with these settings."""
     if settings.cell == "elman":
         return Elman(scaled_noise, settings.nonlinearity == "relu")
-    return {"gru": Gru, "lstm": Lstm}[settings.cell](scaled_noise)
+    return Gru(scaled_noise) if settings.cell == "gru" else Lstm(scaled_noise)
 
 
 @inlined

@@ -159,7 +159,7 @@ def _choose(
         trace.logits[arm, entry] = log_odds if offered[arm] else _NOT_OFFERED
         margin = log_odds - draws.thresholds[arm - np.uintp(1), entry]
         ahead = offered[arm] & (margin > lead)
-        choice, lead = arm if ahead else choice, margin if ahead else lead
+        choice, lead = np.uintp(arm) if ahead else choice, margin if ahead else lead
     if games.forced[game, np.uintp(trial)] >= 0:
         choice = np.uintp(games.forced[game, np.uintp(trial)])
     trace.choices[entry] = np.intp(choice)
@@ -251,7 +251,7 @@ def _backpropagate(cell: Cell, learner: Learner, choices: int) -> None:
     """Write the gradient of the games that were just played, each with this many choices."""
     matrix, backward, activity = learner.matrix, learner.backward, learner.trace.activity
     gradient, errors, (count, width) = backward.gradient, activity.drives, learner.draws.kept.shape
-    steps, zero = len(errors) // count, np.intp(0)
+    steps = len(errors) // count
     for step in range(steps - 1, -1, -1):
         # The last step drives no later one.
         length = (matrix.gates * matrix.units + 1) & ~1 if step < steps - 1 else 0
@@ -259,7 +259,7 @@ def _backpropagate(cell: Cell, learner: Learner, choices: int) -> None:
         for game in range(count):
             row = step * count + game
             product = Product(backward.state_errors, game, errors, row + count, backward.transposed)
-            multiply(product, Terms(zero, length, _direction(matrix, row)), span(0, width))
+            multiply(product, Terms(0, length, _direction(matrix, row)), span(0, width))
         for game in range(count):
             row = step * count + game
             for at in range(width - WIDTH, -1, -WIDTH):

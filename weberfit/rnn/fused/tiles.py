@@ -52,7 +52,7 @@ class Terms(NamedTuple):
 @inlined
 def span(start: int, stop: int) -> Span:
     """A `Span` of one type, whether or not its ends are constants."""
-    return Span(np.intp(start), np.intp(stop))
+    return Span(np.intp(start), np.intp(stop))  # type: ignore[arg-type]
 
 
 @inlined

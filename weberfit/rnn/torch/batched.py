@@ -215,7 +215,7 @@ def can_batch(module: Any, settings: Settings, device: torch.device) -> bool:
 
     @_Stateless(module.to(device)).with_weights
     def step(network: Any, inputs: Tensor, noise: Tensor) -> Tensor:
-        state = first_state(network, *noise.shape, device) + noise[:, :1]
+        state = first_state(network, len(noise), settings.units, device) + noise[:, :1]
         return network.readout(network.step(inputs, state, noise))
 
     twice = {name: torch.stack([tensor, tensor]) for name, tensor in tensors_of(module).items()}

@@ -11,7 +11,7 @@ from weberfit.rnn.torch.network import first_state
 
 def log_probabilities(network: Any, inputs: Tensor, offered: Tensor, noise: Tensor) -> Tensor:
     """Each arm's log probability. All four arrays start with the axes (steps, sequences)."""
-    state, states = first_state(network, *noise.shape[1:], noise.device), []
+    state, states = first_state(network, noise.shape[1], noise.shape[2], noise.device), []
     for own_inputs, own_noise in zip(inputs, noise, strict=True):
         states.append(state := network.step(own_inputs, state, own_noise))
     logits = network.readout(torch.cat(states)).reshape(offered.shape)
