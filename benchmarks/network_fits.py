@@ -16,6 +16,7 @@ from benchmarks._shared import shared_folder
 from benchmarks.training import has_networks
 from weberfit.analysis.network_fits.filter import NetworkLikelihood
 from weberfit.analysis.network_fits.sequences import sequences_of, sittings_of
+from weberfit.fitting.replay import StudyReplay
 from weberfit.rnn.weights import weights_at
 from weberfit.runtime.compiled.compiling import cache_folder
 
@@ -36,17 +37,19 @@ def timed(work, *arguments, **keywords):
     return work(*arguments, **keywords), time.process_time() - start
 
 
-def recovery(agents=50):
+def recovery():
     """Networks that were trained with noise 0.5 play 160 trials with other noise."""
-    for task, games in ("restless", 2), ("drifting", 1), ("drifting", 2):
+    designs = [(trained(50), *own) for own in (("restless", 2), ("drifting", 1))]
+    designs += [(trained(10, cell, 10_000), "restless", 2) for cell in ("gru", "lstm")]
+    for networks, task, games in designs:
         for noise in 0, 0.5, 1:
-            networks = trained(agents)
+            agents = len(networks)
             played = networks.perturbed(noise=noise).play(task, games, 160 // games, jobs=1)
             found, seconds = timed(wf.analysis.network_noise, networks, played, **QUIET)
             table = found.summary()
             held = (table["noise_lo"] <= noise) & (noise <= table["noise_hi"])
             print(
-                f"{games} x {160 // games} {task}, noise {noise}: median "
+                f"{networks.settings.cell}, {games} x {160 // games} {task}, noise {noise}: median "
                 f"{table['noise_mean'].median():.3f}, posterior SD {table['noise_sd'].median():.2f}"
                 f", {held.sum()} of {agents} intervals hold it, {(table['status'] == 'ok').sum()} "
                 f"ok; {seconds / agents:.2f} CPU-s an agent",
@@ -54,11 +57,14 @@ def recovery(agents=50):
             )
 
 
-def calibration(count=300):
+def calibration(count=600):
     """Where noise and gain are drawn from their priors, intervals must hold them at their rate."""
     networks, rng, rows = trained(10), np.random.default_rng(0), []
     for seed in range(count):
-        truth = {"noise": max(rng.uniform(-0.5, 2), 0), "gain": stats.fisk(4).rvs(random_state=rng)}
+        truth = {
+            "noise": rng.rayleigh() * (rng.random() > 0.2),
+            "gain": stats.fisk(4).rvs(random_state=rng),
+        }
         weights = {name: stack[[seed % 10]] for name, stack in networks.weights.items()}
         reader = replace(networks, agents=(1,), weights=weights)
         player = replace(reader, weights=weights | {"output": weights["output"] * truth["gain"]})
@@ -127,7 +133,7 @@ def doubles(trials, model):
     """Simulated players on the people's own games, with their posterior means under a model."""
     table = wf.fit(trials, model, precision=0.3, **QUIET).summary()
     means = {name[:-5]: table[name].to_numpy() for name in table if name.endswith("_mean")}
-    return wf.simulate(model, means, schedule=trials).trials
+    return wf.simulate(model, means, schedule=StudyReplay.of(trials, 0).trials).trials
 
 
 def people(*names):

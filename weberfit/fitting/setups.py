@@ -21,6 +21,9 @@ from weberfit.simulators.models.parameter_index import (
 )
 from weberfit.simulators.models.parameters import Role, base_name, parameter, slope_of
 
+# A frozen network with noise and without. Their fits have no rule behind them.
+NETWORK_MODELS = "noisy-network", "exact-network"
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -59,6 +62,11 @@ class Setup:
     @property
     def model(self) -> Model:
         """The model, for simulating or filtering."""
+        if self.live is None and self.name in NETWORK_MODELS:
+            raise WeberfitError(
+                "These are fits of a network's noise, and this step needs a learning model. "
+                "Give the results of weberfit fit."
+            )
         if self.live is None:
             raise WeberfitError(
                 f"Results keep no code, so pass your model {self.name!r} when you load them: "

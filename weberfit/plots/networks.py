@@ -28,12 +28,16 @@ if TYPE_CHECKING:
 def learning_curves(population: "Population", ax: Axes | None = None, label: str = "") -> Axes:
     """The agents' median reward through training, with the band between their quartiles."""
     ax = axes(ax)
-    by_update = population.learning_curves().groupby("update")["reward"]
+    curves = population.learning_curves()
+    by_update = curves.groupby("update")[curves.columns[-1]]
     median = by_update.median()
     (line,) = ax.plot(median.index, median, label=plain(label))
     quartiles = by_update.quantile(0.25), by_update.quantile(0.75)
     ax.fill_between(median.index, *quartiles, color=line.get_color(), alpha=0.25, linewidth=0)
-    ax.set(xlabel="update", ylabel="mean reward (0 to 1)")
+    ax.set(
+        xlabel="update",
+        ylabel="mean reward (0 to 1)" if "reward" in curves else "mean log probability",
+    )
     if label:
         ax.legend()
     return ax

@@ -151,8 +151,9 @@ def _noise(found: NetworkNoise, where: str, players: pd.DataFrame, rows: Any) ->
     if "noise_mean" in rows:
         low, median, high = rows["noise_mean"].quantile([0.25, 0.5, 0.75])
         sentences.append(
-            f"The median noise of {counted(len(rows), 'player')} is {median:.2f} [{low:.2f}, "
-            f"{high:.2f}], with a typical posterior SD of {rows['noise_sd'].median():.2f}."
+            f"The median noise of {counted(len(rows), 'player')} is {median:.2f} (quartiles "
+            f"{low:.2f} and {high:.2f}), with a typical posterior SD of "
+            f"{rows['noise_sd'].median():.2f}."
         )
     error = lead.sem() if len(lead) > 1 else players["lead_se"].iloc[0]
     sentences.append(
@@ -186,7 +187,7 @@ def _noise_sections(found: NetworkNoise) -> list[Section]:
         f"{setup.priors['noise'].text}. gain multiplies the logits, and its prior is "
         f"{setup.priors['gain'].text}. A "
         "particle filter on the hidden state gives the likelihood, and importance sampling the "
-        "evidence and the posterior. Compare noise only between players whom like networks read."
+        "evidence and the posterior. Noise is in the units of these networks."
     )
     return [
         Section(

@@ -17,7 +17,7 @@ from weberfit.rnn.saving import (
     read_networks,
     write_networks,
 )
-from weberfit.rnn.settings import REGULARISERS, Perturbation, Settings, curve_edges
+from weberfit.rnn.settings import CHOICES, REGULARISERS, Perturbation, Settings, curve_edges
 from weberfit.rnn.weights import Weights, built_in_shapes, weights_at
 from weberfit.runtime.errors import WeberfitError, check_count
 from weberfit.runtime.extras import require_networks
@@ -68,10 +68,14 @@ class Population:
         return sum(stack[0].size for stack in self.weights.values())
 
     def learning_curves(self) -> pd.DataFrame:
-        """Columns agent, update and reward: the mean on 0..1 since the previous row's update."""
+        """Columns agent, update and reward: the mean on 0..1 since the previous row's update.
+
+        Networks that were trained on choices have their log_probability in place of a reward.
+        """
+        measure = "log_probability" if self.settings.task == CHOICES else "reward"
         index = [self.names, curve_edges(self.settings.updates)[1:]]
         rows = pd.MultiIndex.from_product(index, names=["agent", "update"])
-        return pd.DataFrame({"reward": self.curves.ravel()}, rows).reset_index()
+        return pd.DataFrame({measure: self.curves.ravel()}, rows).reset_index()
 
     def knock_out(self, *regularisers: str) -> "Population":
         """The same agents, playing without the named regularisers, or without any.

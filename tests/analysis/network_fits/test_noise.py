@@ -31,11 +31,12 @@ def test_it_recovers_the_noise_that_networks_played_with(agents, noise):
     assert players["chance"].tolist() == pytest.approx([480 * np.log(0.5)] * 5)
 
 
-def test_evidence_and_posterior_equal_quadrature_under_the_stated_priors(untrained):
-    networks = untrained(noise=0.5, units=3)
+@pytest.mark.parametrize("cell, slab", [("elman", stats.rayleigh()), ("gru", stats.uniform(0, 2))])
+def test_evidence_and_posterior_equal_quadrature_under_the_stated_priors(untrained, cell, slab):
+    networks = untrained(noise=0.5, units=3, cell=cell)
     played = networks.play("drifting", 1, 60)
     middles = (np.arange(40) + 0.5) / 40
-    noises, gains = np.r_[np.zeros(10), 2 * middles], stats.fisk(4).ppf(middles)
+    noises, gains = np.r_[np.zeros(10), slab.ppf(middles)], stats.fisk(4).ppf(middles)
     grid = np.dstack(np.meshgrid(noises, gains)).reshape(-1, 2)
     logs = estimates(likelihood_of(networks, played), grid, 128, batches=len(grid) // 16)
     noisy, exact = network_noise(networks, played, precision=0.03).fits.each
@@ -126,5 +127,6 @@ def test_the_command_writes_fits_that_load_and_are_not_made_twice(
     )
     assert "<b>$x$" not in (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "players.csv" in json.loads((tmp_path / "out" / "weberfit.json").read_text())["files"]
+    assert "needs a learning model" in cli("recover", "out", "--out", "recovery")[1]
     assert "8 of 8 found done" in cli(*command)[1]
     assert "found done" not in cli(*command, "--agent", 2, "--no-report")[1]

@@ -25,7 +25,7 @@ from weberfit.fitting.fit_sets import FitSettings, run_fits
 from weberfit.fitting.fits import Fits, gathered
 from weberfit.fitting.participant_data import ParticipantData
 from weberfit.fitting.priors import Prior
-from weberfit.fitting.setups import Setup
+from weberfit.fitting.setups import NETWORK_MODELS, Setup
 from weberfit.rnn.population import Population
 from weberfit.rnn.weights import weights_at
 from weberfit.runtime.errors import WeberfitError
@@ -34,11 +34,10 @@ from weberfit.runtime.jobs.digests import digest
 from weberfit.runtime.jobs.runner import Runner
 from weberfit.simulators.models.distributions import SCORES
 
-NOISY, EXACT = "noisy-network", "exact-network"
+NOISY, EXACT = NETWORK_MODELS
 FILES = "exact_fits.csv", "players.csv"
 
 _PLAYERS = "network", "relation", "n_trials", "chance", "exact", "noisy", "lead", "lead_se"
-_MOST_NOISE = 2.0  # or twice the networks' own, if that is more
 # Small noise changes few choices, so without this share at 0 no interval could hold a true 0.
 _NOISE_FREE_SHARE = 0.2
 # Log-logistic: half of it is within a third of the network's own gain of 1, and its tails are long.
@@ -163,10 +162,7 @@ def network_noise(
 def _setups(networks: Population, changes: Mapping[str, Any]) -> dict[str, Setup]:
     if not isinstance(changes, Mapping) or changes.keys() - {*PARAMETERS}:
         raise WeberfitError(f"Only noise and gain take a prior or a value here, not {changes!r}.")
-    most = max(_MOST_NOISE, 2 * networks.settings.noise, 2 * networks.perturbation.noise)
-    quantiles = most * np.maximum(ndtr(SCORES) - _NOISE_FREE_SHARE, 0) / (1 - _NOISE_FREE_SHARE)
-    text = f"0 with probability {_NOISE_FREE_SHARE}, else uniform(0.0, {most})"
-    given = {"noise": Prior(text, (True, True), quantiles), "gain": _GAIN, **changes}
+    given = {"noise": _noise_prior(networks), "gain": _GAIN, **changes}
     priors = {name: Prior.of(name, given[name]) for name in PARAMETERS}
     for name, prior in priors.items():
         if prior.table[0] < 0 or not prior.table.any():
@@ -176,3 +172,18 @@ def _setups(networks: Population, changes: Mapping[str, Any]) -> dict[str, Setup
         NOISY: Setup(NOISY, None, source, {}, priors),
         EXACT: Setup(EXACT, None, source, {}, priors | {"noise": Prior.of("noise", 0.0)}),
     }
+
+
+def _noise_prior(networks: Population) -> Prior:
+    """A share at 0, and the rest spread over the sizes of noise that choices can show.
+
+    An Elman network's tanh hides small noise, so there the variance is exponential, which puts
+    little near 0. Small noise on a gated cell's output does show, and its size is uniform.
+    """
+    size = max(1.0, networks.settings.noise, networks.perturbation.noise)
+    above = np.minimum(ndtr(-SCORES) / (1 - _NOISE_FREE_SHARE), 1)
+    start = f"0 with probability {_NOISE_FREE_SHARE}, else"
+    if networks.settings.cell == "elman":
+        quantiles = size * np.sqrt(2 * np.log(1 / above))
+        return Prior(f"{start} rayleigh(scale={size})", (True, False), quantiles)
+    return Prior(f"{start} uniform(0.0, {2 * size})", (True, True), 2 * size * (1 - above))
