@@ -113,7 +113,7 @@ def test_the_papers_zeta_is_averaged_over_its_levels_and_absent_if_fixed():
         ({"closest": "", "gain": 0.6}, "found nothing that the paper", "better than"),
         ({"base": "weber+kalman+lapse"}, "on top of weber+kalman+lapse", "found nothing"),
         (
-            {"base": "utility"},
+            {"base": "built-in utility"},
             "on top of the paper's rule on an S-shaped utility",
             "found nothing",
         ),

@@ -89,22 +89,25 @@ def is_there_noise(found: Finding) -> str:
         )
     if found.verdict == NOISY:
         return f"Learning is noisy: noise improves the prediction of new people by {gain}."
+    has_lead = Estimate(found.lead, found.lead_se, found.n).is_positive
     if found.verdict == NOISE_FREE:
-        if Estimate(found.lead, found.lead_se, found.n).is_positive:
+        if has_lead:
             return (
                 f"Any learning noise is too small to tell from misfit, although it gains {gain} in "
                 "predicting new people."
             )
         return f"These choices show no learning noise: in predicting new people, it gains {gain}."
     if not isnan(found.zeta):
+        doubt = ", but its size may be no more than misfit can leave" * has_lead
         return (
             "These choices do not settle whether learning is noisy: in predicting new people, "
-            f"noise gains {gain}, and it would take {_more(found)} further participants to tell."
+            f"noise gains {gain}{doubt}, and it would take {_more(found)} further participants to "
+            "tell."
         )
     return (
         f"There are too few data to tell noise from a wrong rule: that takes {FEWEST_PEOPLE} "
-        f"participants and {FEWEST_CHOICES:,} free choices, so {_more(found)} more "
-        f"participant{'s' * (found.more != 1)} like "
+        f"participants and {FEWEST_CHOICES:,} free choices after a block's first trial, so "
+        f"{_more(found)} more participant{'s' * (found.more != 1)} like "
         f"{'this one' if found.n == 1 else f'these {found.n:,}'}."
     )
 
@@ -128,7 +131,7 @@ def table(fits: Fits) -> Table:
         pd.DataFrame(rows, columns=names).iloc[:, int(not fits.settings.by) :],
         "The lead of noise is in nats a person (± SE). Both zetas are the group's mean, the net "
         "one with its 95% interval. The last column says how many more participants would settle "
-        "an open verdict (verdict.csv).",
+        "an open verdict, or where there are no figures, allow the test (verdict.csv).",
         {"paper's zeta": ".2f"},
         "verdict.csv",
         fold=False,

@@ -19,6 +19,7 @@ from weberfit.fitting.verdict.decision import (
     NEGLIGIBLE_LEAD,
 )
 from weberfit.fitting.verdict.net_zeta import FAINT_ZETA
+from weberfit.fitting.verdict.rules import FADING, UTILITY
 from weberfit.report.cautions import is_simulated
 from weberfit.report.page import Bullets, Section
 from weberfit.report.verdicts import series
@@ -50,8 +51,8 @@ PARTS = {
     "forget": "arms that are not on offer decay to the start value at the rate alpha_forget",
 }
 _UNNAMED_BASES = {
-    "fading": "a rule in which an unseen arm's value fades to a level of its own",
-    "utility": "the paper's rule on an S-shaped utility of the rewards",
+    FADING: "a rule in which an unseen arm's value fades to a level of its own",
+    UTILITY: "the paper's rule on an S-shaped utility of the rewards",
 }
 _REFERENCES = {
     "Daw et al., 2006": "Daw ND, O'Doherty JP, Dayan P, Seymour B, Dolan RJ (2006). Cortical "
@@ -244,8 +245,9 @@ def _verdict(fits: Fits) -> list[str]:
         return []
     findings = fits.verdict.findings.values()
     untested = (
-        f"With fewer than {FEWEST_PEOPLE} participants or {FEWEST_CHOICES:,} free choices, noise "
-        "was not tested against a rule learned from the data, and the question was left unsettled."
+        f"With fewer than {FEWEST_PEOPLE} participants or {FEWEST_CHOICES:,} free choices after "
+        "a block's first trial, noise was not tested against a rule learned from the data, and the "
+        "question was left unsettled."
     )
     if not (bases := dict.fromkeys(base_in_words(fits, own.base) for own in findings if own.base)):
         return [untested]

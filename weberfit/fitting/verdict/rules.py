@@ -22,6 +22,7 @@ from weberfit.simulators.models.options import rescorla_wagner
 from weberfit.simulators.models.parameters import Role, base_name, parameter
 from weberfit.simulators.models.rules import Update, arm, update
 
+FADING, UTILITY = "built-in fading", "built-in utility"  # not to be taken for a user's models
 SCALINGS = 3
 ZETA_SPREAD = 0.4  # of log zeta, at a score of 1
 OWN_WEIGHT = 0.15  # of a personal term, at a score of 1
@@ -131,10 +132,10 @@ def base_models(trials: Trials, vary: Mapping[str, str]) -> list[Setup]:
     models: list[str | Model] = [f"{spec}+lapse" for spec in _BASES]
     if (~np.isnan(trials.arrays.reward) & ~trials.arrays.complete).any():
         free = "alpha", "alpha_unchosen", "level", "tau", "zeta", "lapse"
-        models.append(Model("fading", fading, dict.fromkeys(free), switches={"sigma": 0.0}))
+        models.append(Model(FADING, fading, dict.fromkeys(free), switches={"sigma": 0.0}))
     if not RewardScale.of([trials.arrays]).binary:
         free = "alpha", "curvature", "loss_aversion", "tau", "zeta", "lapse"
-        models.append(Model("utility", utility, dict.fromkeys(free)))
+        models.append(Model(UTILITY, utility, dict.fromkeys(free)))
     return [built_in(trials, model, vary) for model in [*models, "white+lapse"]]
 
 
