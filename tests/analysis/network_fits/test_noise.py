@@ -130,3 +130,12 @@ def test_the_command_writes_fits_that_load_and_are_not_made_twice(
     assert "needs a learning model" in cli("recover", "out", "--out", "recovery")[1]
     assert "8 of 8 found done" in cli(*command)[1]
     assert "found done" not in cli(*command, "--agent", 2, "--no-report")[1]
+
+
+def test_a_player_without_a_choice_fails_alone(untrained, players, tmp_path):
+    table = players.table.iloc[:200]
+    absent = table["participant"] == players.participants[0]
+    table = table.assign(choice=table["choice"].mask(absent), reward=table["reward"].mask(absent))
+    found = network_noise(untrained(), wf.read_trials(table, reward_range=(0, 100)))
+    assert found.summary()["status"].tolist() == ["failed: there is no free choice to score", "ok"]
+    assert "of 1 player is" in repr(wf.report.write_network_noise(found, tmp_path))

@@ -43,7 +43,7 @@ def relabellings(arrays: TrialArrays, most: int, rng: np.random.Generator) -> li
     count, set_of = connected_components(taught.T @ taught, directed=False)
     sets = [np.flatnonzero(set_of == own) for own in range(count)]
     alike = [[own for own in sets if len(own) == size] for size in {*map(len, sets)}]
-    possible = math.prod(math.factorial(len(own)) for own in [*sets, *alike])
+    possible = math.prod(map(math.factorial, [*map(len, sets), *map(len, alike)]))
     orders = {tuple(range(arrays.arms)): None}
     while len(orders) < min(most, possible):
         order = np.empty(arrays.arms, int)

@@ -132,7 +132,7 @@ def recipe_for(trials: Trials, seed: int = 0, **settings: Any) -> Settings:
         )
     given = {name: value for name, value in settings.items() if value is not None}
     sees = *inputs_for(trials.arrays), CARRIES
-    defaults = _DEFAULTS | {"units": 32 if len(trials) >= _LARGE_STUDY else 16}
+    defaults: dict[str, Any] = _DEFAULTS | {"units": 32 if len(trials) >= _LARGE_STUDY else 16}
     return Settings(task=CHOICES, arms=trials.arms, sees=sees, seed=seed, **defaults | given)
 
 
