@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 import weberfit as wf
-from tests.artists import band, bars, line, marked, names, same, strokes, texts, ticks
+from tests.artists import band, bars, line, marked, names, same, spans, strokes, texts, ticks
+from weberfit.plots.style import BLUE, GREY
 
 
 def test_learning_curves_show_the_median_between_the_quartiles():
@@ -68,3 +69,29 @@ def test_network_fractions_give_each_group_a_row_in_all_three_panels():
     same(stacked["white"], [rows, [0.1, 0.7, 0], [0.3, 0.2, 0]])
     same(stacked["weber"], [rows, [0.4, 0.9, 0], [0.6, 0.1, 0]])
     assert (texts(models), models.texts[0].get_position()[1]) == (["weber wins"], rows[2])
+
+
+def test_network_earnings_are_shares_of_each_scale_and_grey_at_chance():
+    rows = [
+        ("own", "people", 4.0, 3.0, 5.0, 100, False),
+        ("own", "best", np.nan, np.nan, np.nan, np.nan, None),
+        ("paper", "coins", 0.01, -0.02, 0.04, 1, True),
+    ]
+    figures = ["excess", "excess_lo", "excess_hi", "reward_span", "at_chance"]
+    ax = wf.plots.network_earnings(pd.DataFrame(rows, columns=["protocol", "group", *figures]))
+    assert ticks(ax.yaxis) == {"people (own)": 0, "coins (paper)": 1}
+    same(marked(ax, "o", BLUE), [(0.04, 0)])
+    same(marked(ax, "o", GREY), [(0.01, 1)])
+    same(strokes(ax)[:2], [[(0.03, 0), (0.05, 0)], [(-0.02, 1), (0.04, 1)]])
+
+
+def test_prediction_gaps_are_each_models_losses_less_the_networks():
+    losses = {"network": [0.5, 0.3], "exact": [0.6, 0.6], "weber": [0.4, 0.4], "chance": [0.7] * 2}
+    table = {"model": [*losses], "gap": [0, 0.2, 0, 0.3], "gap_se": [0, 0.1, 0.05, 0.1]}
+    fitted = SimpleNamespace(losses=pd.DataFrame(losses), table=pd.DataFrame(table))
+    ax = wf.plots.prediction_gaps(fitted)
+    assert ticks(ax.yaxis) == {"exact": 0, "weber": 1}
+    same(marked(ax, ".")[:, 0], [0.1, 0.3, -0.1, 0.1])
+    same(marked(ax, ".")[:, 1], [0, 0, 1, 1], 0.31)
+    same(marked(ax, "o"), [(0.2, 0), (0, 1)])
+    same([spans(own)[0] for own in ax.collections], [(0, 0, 0.4), (1, -0.1, 0.1)])

@@ -109,7 +109,8 @@ def test_an_outage_costs_one_game_which_the_next_run_plays(people, tmp_path):
     first = play_functions([service], people, "a", keep=tmp_path)
     assert not free(first)[:12].any()
     assert np.array_equal(free(first)[12:], free(people)[12:])
-    assert "ConnectionError: down. 1 game ended" in first.notes[-1]
+    line = Service.__call__.__code__.co_firstlineno + 3
+    assert f"ConnectionError: down (test_functions.py, line {line}). 1 game" in first.notes[-1]
     before = service.calls
     second = play_functions([service], people, "a", keep=tmp_path)
     assert service.calls - before == free(people)[:12].sum()

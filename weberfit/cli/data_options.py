@@ -236,14 +236,20 @@ def with_reading_options(command: Command) -> Command:
         except ReadingError as error:
             # A draft is written even on an error, and would not be written over.
             start = typed_words(typed, without=[*options, "draft"])
-            advice = []
-            for cure in error.cures:
-                line = command_line(start + options_for({**reading, **cure.settings}))
-                if not re.search(r"[\x00-\x1f\x7f-\x9f]", line):  # It could not be pasted.
-                    advice += [f"{cure.condition}:", f"  {line}"]
-            raise WeberfitError("\n".join([error.problem, *advice])) from error
+            lines = [error.problem, *advice(error, start, reading)]
+            raise WeberfitError("\n".join(lines)) from error
 
     return _signed(run, [*own, *options.values(), *[context] * (not takes_context)])
+
+
+def advice(error: ReadingError, start: list[str], reading: dict[str, Any]) -> list[str]:
+    """Each cure's condition, and the command that begins with `start` and applies it."""
+    lines = []
+    for cure in error.cures:
+        line = command_line(start + options_for({**reading, **cure.settings}))
+        if not re.search(r"[\x00-\x1f\x7f-\x9f]", line):  # It could not be pasted.
+            lines += [f"{cure.condition}:", f"  {line}"]
+    return lines
 
 
 def without_data(command: Command, data: str) -> Command:

@@ -1,6 +1,7 @@
 """`weberfit rnn train`."""
 
 from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +13,8 @@ from weberfit.runtime.errors import WeberfitError
 
 BANDITS = (
     "reversal, stable, volatile, restless (the people's task) or drifting (the networks' "
-    "restless bandit); add -binary to the last two for rewards of 0 or 1"
+    "restless bandit); add -binary to the last two for rewards of 0 or 1; or, with more arms, "
+    "daw, three-armed-reversal or selection"
 )
 NOISE = "SD of the computation noise."
 DROPOUT = "Probability that a unit is silent for a game."
@@ -21,8 +23,8 @@ SCALED = "Scale each unit's noise by the size of its update."
 
 
 _TASK = (
-    f"bandit, weather, {BANDITS}; daw, three-armed-reversal or selection; or FILE.py:NAME for a "
-    "function that draws games.  [default: bandit]"
+    f"bandit, weather, {BANDITS}; or FILE.py:NAME for a function that draws games.  "
+    "[default: bandit]"
 )
 
 
@@ -107,7 +109,15 @@ def _task(text: str) -> Any:
     from weberfit.rnn.settings import task_name
 
     if not (found := in_file(text)):
-        return task_name(text)
+        try:
+            return task_name(text)
+        except WeberfitError as error:
+            if not (Path(text).suffix or Path(text).exists()):
+                raise
+            raise WeberfitError(
+                f"--task takes the name of a task. To train on the games in {text}, give it as "
+                "--schedule."
+            ) from error
     variables, name, file = found
     if not callable(variables.get(name)):
         problem = (

@@ -9,7 +9,7 @@ from weberfit.datasets.notes import Note
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import counted
 
-AGENT, YOKED_TO = "agent", "yoked_to"
+AGENT, YOKED_TO, GROUP = "agent", "yoked_to", "agent_group"
 
 
 def is_yoked(trials: Trials) -> bool:
@@ -17,11 +17,24 @@ def is_yoked(trials: Trials) -> bool:
     return {AGENT, YOKED_TO} <= {*trials.table}
 
 
+def groups_of(table: pd.DataFrame) -> list[str]:
+    """The groups of agents that a table names."""
+    return list(table[GROUP].dropna().astype(str).unique()) if GROUP in table else []
+
+
+def told_apart(table: pd.DataFrame, names: pd.Series) -> pd.Series:
+    """Its rows' names, after their groups' if it has several, since each group counts from 1."""
+    names = names.astype(str)
+    if len(groups_of(table)) < 2:
+        return names
+    return names.mask(table[GROUP].notna(), table[GROUP].astype(str) + "-" + names)
+
+
 def agents_of(trials: Trials) -> pd.Series:
     """By participant, the agent behind it: its `agent` column, or else the participant itself."""
     firsts = trials.table.iloc[trials.person_starts]
     own = firsts["participant"]
-    names = firsts[AGENT].astype(object).fillna(own) if AGENT in firsts else own
+    names = told_apart(firsts, firsts[AGENT].astype(object).fillna(own)) if AGENT in firsts else own
     return pd.Series(names.astype(str).to_numpy(), trials.participants)
 
 
@@ -62,5 +75,5 @@ def by_play(trials: Trials) -> Trials:
     if not is_yoked(trials) or "yoked_block" not in trials.table:
         return trials
     table = trials.table.drop(columns="yoked_block")
-    names = table[AGENT].astype(str) + "-" + table[YOKED_TO].astype(str)
+    names = told_apart(table, table[AGENT]) + "-" + table[YOKED_TO].astype(str)
     return replace(trials, table=table.assign(participant=names))

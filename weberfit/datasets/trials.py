@@ -16,6 +16,7 @@ from weberfit.datasets.behaviour import behaviour
 from weberfit.datasets.codes import as_text, code, find
 from weberfit.datasets.names import ARM_REWARDS
 from weberfit.datasets.notes import Note, level_of
+from weberfit.datasets.wording import counted
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.spreadsheets import write_csv
 from weberfit.runtime.files.store import PathLike, writing_file
@@ -296,7 +297,8 @@ class Trials:
     def __repr__(self) -> str:
         arrays = self.arrays
         return (
-            f"<Trials: {len(self.participants):,} participants, {arrays.first.sum():,} blocks, "
+            f"<Trials: {counted(len(self.participants), 'participant')}, "
+            f"{counted(arrays.first.sum(), 'block')}, "
             f"{len(self):,} trials ({(arrays.choice < 0).sum():,} missed, "
             f"{arrays.forced.sum():,} forced)>"
         )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,13 @@ from weberfit.analysis.networks.entrants import (
     names_of,
 )
 from weberfit.analysis.networks.people import NetworkComparison, compare_networks
+from weberfit.datasets.agents import GROUP, told_apart
 from weberfit.datasets.notes import is_warning
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.wording import counted, quoted
 from weberfit.fitting.comparison.rivals import NOISE_FREE, NOISY
-from weberfit.fitting.verdict.decision import FEWEST_PEOPLE
+from weberfit.fitting.comparison.support import UNSETTLED
+from weberfit.fitting.verdict.decision import FEWEST_CHOICES, FEWEST_PEOPLE
 from weberfit.plots.networks import network_earnings, network_fractions
 from weberfit.report import answers
 from weberfit.report.cautions import lesser_cautions
@@ -55,13 +58,13 @@ def compare_agents(
     """Set any mix of agents beside people, write the tables and `report.html`, and return it.
 
     The arguments are those of `weberfit.analysis.compare_networks`. Work is kept in `out` as it is
-    done, so a stopped run resumes. Results for other people, agents or settings are replaced only
-    with `overwrite`.
+    done, so a stopped run resumes. Results for other people or settings are replaced only with
+    `overwrite`, and earlier ones with agents or contrasts that these lack are set aside.
     """
     people = read_trials(humans)
-    names = {"list of agents": ", ".join(sorted(names_of(agents)))}
-    study = Study.of(people, seed=seed, greedy=bool(greedy), quick=quick, **names)
-    files_given = [Path(own) for own in agents.values() if isinstance(own, str | os.PathLike)]
+    study = Study.of(people, seed=seed, greedy=bool(greedy))
+    given = [agents[name] for name in names_of(agents)]
+    files_given = [Path(own) for own in given if isinstance(own, str | os.PathLike)]
     study = study._replace(inputs=(*study.inputs, *files_given))
     check_folder(out, _KIND, _FILES, study, overwrite)
     options: dict[str, Any] = {"games": games, "greedy": greedy, "quick": quick, "seed": seed}
@@ -81,10 +84,31 @@ def compare_agents(
         files["contrast.csv"] = found.contrasts
     played = {name: own.trials.table for (how, name), own in found.fits.items() if how == YOKED}
     if played:
-        table = pd.concat(played, names=["agent_group"]).reset_index(level=0)
+        table = pd.concat(played, names=[GROUP]).reset_index(level=0).reset_index(drop=True)
+        table["participant"] = told_apart(table, table["participant"])
         files["played.csv"] = table.astype({"forced": "int8"})
-    save_folder(out, _KIND, _VERSION, files, study, overwrite)
+    save_folder(out, _KIND, _VERSION, files, study, overwrite, partial(_would_lose, found))
     return found
+
+
+def _would_lose(found: NetworkComparison, earlier: Path) -> bool:
+    """Whether a folder's results have a person, an agent or a contrast that these lack."""
+
+    def rows(table: pd.DataFrame) -> set[tuple[Any, ...]]:
+        names = table.filter(["model", "protocol", "group", "participant"]).astype(str)
+        names = names.map(lambda name: name.lstrip("'"))  # which keeps text from being a formula
+        if "zeta_mean" in table:  # Another agent under the same name has another zeta.
+            zetas = pd.to_numeric(table["zeta_mean"], errors="coerce").round(6).fillna(0)
+            names["zeta"] = zetas.where(table["protocol"] != OWN_TASK, 0)
+        return {*names.itertuples(index=False, name=None)}
+
+    tables = {earlier / "participants.csv": found.participants}
+    if (earlier / "contrast.csv").exists():
+        tables[earlier / "contrast.csv"] = found.contrasts
+    return any(
+        not file.exists() or rows(pd.read_csv(file, dtype=str, na_filter=False)) - rows(now)
+        for file, now in tables.items()
+    )
 
 
 def sections(
@@ -162,6 +186,16 @@ def _earnings(found: NetworkComparison) -> list[Block]:
         f"agents, and the 95% interval is over those. Fewer than {FEWEST_PEOPLE} are tested on "
         "their games or trials."
     )
+    passing = table[~table["at_chance"].astype(bool)]
+    few = passing[(passing["n"] < FEWEST_PEOPLE) & (passing["excess_lo"] <= 0)]
+    if len(few):
+        names = "; ".join(_label(row.protocol, row.group) for row in few.itertuples())
+        guide += (
+            f" So these players beat chance, although they are too few to show that others of "
+            f"their kind would, and their interval includes 0: {names}."
+        )
+        if not failing:
+            opening = Lead("Every group plays better than chance, judged on its own games.")
     warnings = map(Caution, filter(is_warning, found.notes))
     return [opening, Table(pd.DataFrame(rows), file="summary.csv", fold=False), guide, *warnings]
 
@@ -169,13 +203,28 @@ def _earnings(found: NetworkComparison) -> list[Block]:
 def _verdicts(found: NetworkComparison) -> list[Block]:
     verdicts = {key: answers.table(fits).table for key, fits in found.fits.items()}
     table = pd.concat(verdicts, names=["protocol", "group"]).droplevel(-1)
-    table["n"] = found.table.set_index(["protocol", "group"])["n"]
+    figures = found.table.set_index(["protocol", "group"]).loc[table.index]
+    table["n"] = figures["n"]
+    table["more"] = [
+        more and f"{more} {_further(protocol, n, more)}"
+        for (protocol, _), n, more in table[["n", "more"]].itertuples()
+    ]
     blocks: list[Block] = [
         Table(table.drop(columns="paper's zeta").reset_index(), file="summary.csv", fold=False),
         "The verdict says whether noise predicts new players better than a rule that is learned "
         "from the group's choices. Its lead is in nats each, ± its SE, and the net zeta a mean "
-        "with its 95% interval. The last column says how many more would settle an open verdict.",
+        "with its 95% interval.",
     ]
+    is_open, untested = figures["verdict"] == UNSETTLED, figures["net_zeta"].isna()
+    if (is_open & ~untested).any():
+        blocks.append("Beside a lead, the last column says how many more would settle the verdict.")
+    if (is_open & untested).any():
+        names = "; ".join(_label(*key) for key in figures.index[is_open & untested])
+        blocks.append(
+            f"There are too few data to tell noise from a wrong rule for: {names}. The test takes "
+            f"{FEWEST_PEOPLE} players and {FEWEST_CHOICES:,} free choices. For these groups, the "
+            "last column says how many more would allow the test, which may still not settle it."
+        )
     agents = table[table.index.get_level_values("protocol") != OWN_TASK]
     if (agents["n"] == 1).any():
         blocks.append(
@@ -190,10 +239,24 @@ def _verdicts(found: NetworkComparison) -> list[Block]:
     return blocks
 
 
+def _further(protocol: str, n: int, more: str) -> str:
+    """What a group's verdict needs more of."""
+    one, several = "agent", "agents"
+    if protocol == OWN_TASK:
+        one, several = "person", "people"
+    elif n == 1:
+        one, several = "person's games", "people's games"
+        if protocol == PAPERS:
+            one, several = "set of games", "sets of games"
+    return one if more.endswith(" 1") else several
+
+
 def _fractions(summary: pd.DataFrame) -> list[Block]:
     table = readable_summary(summary, "n", "trials", "zeta", "SD", "floor")
-    changes = [_interval(row, "knock_out", "+z.2f") for _, row in summary.iterrows()]
-    table["knock-out"] = changes
+    # Zeta lies in 0..1, so an interval that passes -1 or 1 says nothing of its change.
+    too_wide = summary[["knock_out_lo", "knock_out_hi"]].astype(float).abs().max(axis=1) > 1
+    shown = summary.assign(knock_out_lo=summary["knock_out_lo"].mask(too_wide))
+    table["knock-out"] = [_interval(row, "knock_out", "+z.2f") for _, row in shown.iterrows()]
     guide = (
         "zeta is the median [quartiles] of posterior means under the paper's model, and is noise "
         "only where the verdict is noisy. SD is its typical posterior SD; near the prior's 0.29, "
@@ -201,6 +264,8 @@ def _fractions(summary: pd.DataFrame) -> list[Block]:
         "trials. The knock-out is the mean change in zeta when the agents play without their "
         "noise, with its 95% interval; what remains is the rule's misfit."
     )
+    if too_wide.any():
+        guide += " A knock-out without an interval has too few agents to tell it from no change."
     return [Table(table, file="summary.csv", fold=False), guide]
 
 
@@ -216,10 +281,16 @@ def _contrast(found: NetworkComparison) -> list[Block]:
         for block in _against(row, rows.loc[HUMANS], contrasts[contrasts["group"] == name])
     ]
     if not contrasts["at_chance"].all():
-        blocks.append(
+        guide = (
             "Intervals hold 95%, and are from a population model in which each agent counts once. "
-            "Freeing repeat keeps perseveration from passing for noise."
+            "A contrast is not the difference of the zetas in the table above, and can even have "
+            "the other sign. Those are from single plays, which the prior pulls towards 0.5, and "
+            "most where the choices say least. The contrast is of population means, from each "
+            "agent's plays fitted together, which the prior pulls on less."
         )
+        if contrasts["model"].nunique() > 1:
+            guide += " Freeing repeat keeps perseveration from passing for noise."
+        blocks.append(guide)
     return blocks
 
 
@@ -231,7 +302,9 @@ def _against(row: pd.Series, people: pd.Series, contrasts: pd.DataFrame) -> list
         return [f"{name} gets no contrast, since {who} not clearly beat chance."]
     group = f"{name} ({counted(row['n'], 'agent')})"
     if contrasts.empty:
-        place = f"above that of {row['people_below']:.0%} of the people."
+        ends = {0: "below that of all", 1: "above that of all"}
+        share = row["people_below"]
+        place = f"{ends.get(share, f'above that of {share:.0%} of')} the people."
         alone = " Agents of one recipe differ, so one gives no interval for its kind."
         return [f"{group} has a zeta of {row['zeta']:.2f}, {place}" + alone * (row["n"] == 1)]
     figures = series(

@@ -51,7 +51,7 @@ def is_simulated(trials: Trials) -> bool:
 
 def is_simulated_name(participant: str) -> bool:
     """Whether this is a name that we give to simulated learners or networks."""
-    return bool(re.fullmatch(r"simulated-\d+|net\d{3,}(\W.*)?", participant))
+    return bool(re.fullmatch(r"simulated-\d+|(.+-)?net\d{3,}(\W.*)?", participant))
 
 
 def at_chance(fits: Fits) -> tuple[bool, str]:

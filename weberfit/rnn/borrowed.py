@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from weberfit.datasets.wording import counted
 from weberfit.rnn.population import Population
 from weberfit.rnn.settings import FUNCTION, MOST_UNITS, Settings
 from weberfit.rnn.weights import shapes_of, stacked
@@ -35,7 +36,9 @@ class Borrowed(Population):
         return deepcopy(self.modules[self.agents.index(agent)])
 
     def __repr__(self) -> str:
-        return f"<Population: {len(self):,} agents of {self.weight_count:,} borrowed weights>"
+        return (
+            f"<Population: {counted(len(self), 'agent')} of {self.weight_count:,} borrowed weights>"
+        )
 
 
 def borrow(

@@ -1,10 +1,12 @@
 """Plain Python functions as agents, which may be slow or fail. Each game is kept as it ends."""
 
 import sys
+import traceback
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -137,8 +139,7 @@ def _play(function: Function, game: _Game, greedy: bool) -> dict[str, Any]:
                 answer = function(Turn(offered, tuple(history), arms, (lo, hi), rng, memory))
                 choice, failures = _choice(answer, offered, arms, greedy, rng), 0
             except Exception as error:  # Whatever the user's code raises costs only this trial.
-                kind = "" if isinstance(error, WeberfitError) else f"{type(error).__name__}: "
-                fault, failures = fault or f"{kind}{error}"[:200], failures + 1
+                fault, failures = fault or _described(error), failures + 1
                 if failures == MOST_FAILURES:
                     break
                 continue
@@ -147,6 +148,17 @@ def _play(function: Function, game: _Game, greedy: bool) -> dict[str, Any]:
         shown = {arm: float(game.rewards[row, arm]) for arm in seen}
         history.append(Outcome(choice, shown.get(choice), shown, offered, imposed != FREE))
     return {"choices": choices, "fault": fault, "given_up": failures == MOST_FAILURES}
+
+
+def _described(error: Exception) -> str:
+    """A fault, with the last line that it passed in the function's own file."""
+    kind = "" if isinstance(error, WeberfitError) else f"{type(error).__name__}: "
+    text = f"{kind}{error}"[:200]
+    frames = [own for own in traceback.extract_tb(error.__traceback__) if own.filename != __file__]
+    if not frames:
+        return text
+    last = [own for own in frames if own.filename == frames[0].filename][-1]
+    return f"{text} ({Path(last.filename).name}, line {last.lineno})"
 
 
 def _choice(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from weberfit.datasets.trials import Trials
+from weberfit.datasets.wording import counted
 from weberfit.rnn.playing import Recording, play_bandits, play_weather
 from weberfit.rnn.saving import (
     CURVES_FILE,
@@ -213,7 +214,7 @@ class Population:
         if self.perturbation != settings.perturbation:
             playing = f"; playing with {_describe(self.perturbation)}"
         return (
-            f"<Population: {len(self):,} {cell}agents of {self.weight_count:,} weights, "
+            f"<Population: {counted(len(self), f'{cell}agent')} of {self.weight_count:,} weights, "
             f"{settings.updates:,} updates on {settings.task} with {_describe(settings)}{playing}>"
         )
 

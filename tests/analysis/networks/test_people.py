@@ -13,6 +13,7 @@ from weberfit.fitting.earnings import earnings
 from weberfit.report.agents import printed, sections
 from weberfit.report.page import Lead
 from weberfit.report.population import findings
+from weberfit.runtime.files.store import earlier_results
 
 SOURCE = """
 import numpy as np
@@ -27,6 +28,9 @@ def learner(rate, noise=0):
     return agent
 
 steady = learner(0.5)
+
+class Rule:
+    pass
 """
 exec(SOURCE, FILE := {})
 learner = FILE["learner"]
@@ -123,7 +127,8 @@ def test_played_trials_give_the_figures_of_their_agents(found, people, out, monk
     monkeypatch.setattr(analysis._Analysis, "contrast", lambda *_: None)
     table = pd.read_csv(out / "played.csv").query("agent_group == 'kind'")
     strangers = wf.simulate("exact", participants=2, blocks=1, trials=30, seed=5).trials
-    agents = {"kind": table, "unlabelled": table.drop(columns="yoked_to"), "other": strangers}
+    unlabelled = table.assign(participant=table.agent + "-" + table.yoked_to)
+    agents = {"kind": table, "unlabelled": unlabelled.drop(columns="yoked_to"), "other": strangers}
     again = wf.analysis.compare_networks(agents, people, keep=out)
     columns = ["n", "reward", "excess_lo", "zeta", "floor"]
     truth = found.table.set_index("group").loc["kind", columns].tolist()
@@ -151,9 +156,13 @@ def test_the_command_plays_more_arms_without_recorded_rewards(cli, tmp_path, mon
     table = wf.simulate("exact", participants=2, trials=20, arms=3).trials.table
     table.drop(columns=["reward_0", "reward_1", "reward_2"]).to_csv("people.csv", index=False)
     (tmp_path / "mine.py").write_text(SOURCE)
+    two = wf.simulate("exact", participants=1, blocks=1, trials=20).trials.table
+    pd.concat([two.assign(lot="a"), two.assign(lot="b")]).to_csv("twice.csv", index=False)
     command = ["agents", "people.csv", "--arms", "3", "--out", "out", "--agent"]
     for agent, message in {
-        "a=mine.py:absent": "defines no 'absent'",
+        "a=mine.py:absent": "as mine.py:NAME. It has 'learner', 'steady'.",
+        "a=mine.py:Rule": "Make an instance of it, as in agent = Rule()",
+        "a=twice.csv": "weberfit check twice.csv --out tidy.csv --column session=lot",
         "a=mine.py:np": "a module is no agent",
         "humans=mine.py:steady": "is the people's",
         "a=absent.csv": "absent.csv",
@@ -167,3 +176,59 @@ def test_the_command_plays_more_arms_without_recorded_rewards(cli, tmp_path, mon
     status, text = cli(*command, "a=mine.py:steady")
     assert status == 0 and "2 of 2 games found done" in text
     assert cli(*command, "a=mine.py:steady", "--greedy")[0] == 1
+
+
+def test_the_played_file_keeps_the_agents_of_different_groups_apart(found, people, out):
+    trials = wf.read_trials(out / "played.csv")
+    agents = found.participants.query("protocol == 'yoked'")
+    assert sorted(trials.participants) == sorted(agents.group + "-" + agents.participant)
+    assert trials.table.groupby("participant").agent_group.nunique().max() == 1
+    with pytest.raises(wf.WeberfitError, match=r"several groups.*--where agent_group=NAME"):
+        wf.analysis.compare_networks({"all": out / "played.csv"}, people)
+
+
+def test_results_with_an_agent_that_the_new_ones_lack_are_set_aside(tmp_path):
+    people = wf.simulate("exact", participants=1, blocks=1, trials=20).trials
+
+    def aside(agents):
+        wf.compare_agents(agents, people, tmp_path, quick=True)
+        return earlier_results(tmp_path)
+
+    assert not aside({"=a": coin})
+    assert not aside({"=a": coin, "b": coin})
+    before = {file.name: file.read_bytes() for file in tmp_path.glob("[a-z]*.*")}
+    (folder,) = aside({"b": coin})
+    assert {name: (folder / name).read_bytes() for name in before} == before
+    assert len(aside({"b": learner(0.5)})) == 2
+    others = wf.simulate("exact", participants=1, blocks=1, trials=20, seed=1).trials
+    with pytest.raises(wf.WeberfitError, match="another study"):
+        wf.compare_agents({"b": coin}, others, tmp_path, quick=True)
+
+
+def test_the_report_says_what_each_open_verdict_lacks(found):
+    table, *texts = sections(found)[1].blocks
+    more = table.table.set_index("group")["more"]
+    assert more["kind"] == "at least 10 agents"  # 3,000 choices take 13 of them
+    assert more["<one>"] == "at least 20 people's games"
+    assert more["humans"] == "at least 20 people"
+    assert "too few data" in " ".join(texts) and "would settle" not in " ".join(texts)
+
+
+def test_the_report_explains_figures_that_seem_to_disagree(found):
+    table = found.table.assign(people_below=0.0)
+    kind = table.group == "kind"
+    table.loc[kind, ["excess_lo", "knock_out_lo"]] = -2.26
+    earned, _, fractions, contrast, _ = sections(replace(found, table=table))
+    assert "interval includes 0: kind (yoked)" in earned.blocks[2]
+    assert "[" not in fractions.blocks[0].table.set_index("group").at["kind", "knock-out"]
+    text = " ".join(block for block in contrast.blocks if isinstance(block, str))
+    assert "not the difference of the zetas" in text and "below that of all the people" in text
+    assert "Freeing repeat" not in text
+
+
+def test_a_stopped_command_says_that_its_games_are_kept(cli, people, tmp_path):
+    people.to_csv(tmp_path / "people.csv")
+    (tmp_path / "stop.py").write_text("def stop(turn): raise KeyboardInterrupt")
+    agent = f"a={tmp_path / 'stop.py'}:stop"
+    status, text = cli("agents", tmp_path / "people.csv", "--agent", agent, "--out", tmp_path / "o")
+    assert status and "finished games and fits are kept" in text

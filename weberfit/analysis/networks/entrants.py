@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weberfit.datasets.agents import AGENT, YOKED_TO, by_play, is_yoked
+from weberfit.datasets.agents import AGENT, GROUP, YOKED_TO, by_play, groups_of, is_yoked
 from weberfit.datasets.notes import Note, is_warning
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Trials
-from weberfit.datasets.wording import quoted
+from weberfit.datasets.wording import listing, quoted
 from weberfit.rnn.borrowed import borrow
 from weberfit.rnn.functions import Function, play_functions
 from weberfit.rnn.population import OwnNoise, Population
@@ -76,15 +76,24 @@ def _entrant(given: Any, people: Trials | None) -> Entrant:
     is_path = several and all(isinstance(one, str | os.PathLike) for one in several)
     if is_path or isinstance(given, Trials | pd.DataFrame):
         trials = read_trials(given)
+        if len(groups := groups_of(trials.table)) > 1:
+            raise WeberfitError(
+                f"these trials are of several groups, {listing(groups)}, which would count as one "
+                f"kind. Take each by itself: weberfit check FILE --where {GROUP}=NAME --out one.csv"
+            )
         # A file does not hold its scale, and an agent's rewards may span less than the people's.
         if people and not isinstance(given, Trials) and _played_by(trials, people):
             trials = read_trials(trials, reward_range=people.reward_range)
         return by_play(trials)
-    if not several or not all(callable(one) and not isinstance(one, type) for one in several):
-        kind = "class" if isinstance(given, type) else type(given).__name__
+    if classes := [one.__name__ for one in several if isinstance(one, type)]:
         raise WeberfitError(
-            f"a {kind} is no agent. Give trained networks, a torch module, a function of one "
-            "turn, a list of modules or functions, or trials that were played."
+            f"{classes[0]} is a class. Make an instance of it, as in agent = {classes[0]}(), "
+            "load any trained weights into that, and give the instance."
+        )
+    if not several or not all(map(callable, several)):
+        raise WeberfitError(
+            f"a {type(given).__name__} is no agent. Give trained networks, a torch module, a "
+            "function of one turn, a list of modules or functions, or trials that were played."
         )
     if people is None:
         raise WeberfitError("a function plays people's games. Give their data too.")

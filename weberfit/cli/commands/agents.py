@@ -1,12 +1,15 @@
 """`weberfit agents`."""
 
+import inspect
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from weberfit.cli.data_options import reads_trials
+from weberfit.cli.data_options import advice, reads_trials
 from weberfit.cli.options import Jobs, OutFolder, Overwrite, Seed, assignments, option, print_place
+from weberfit.datasets.cures import ReadingError
+from weberfit.datasets.wording import listing
 from weberfit.runtime.errors import WeberfitError
 
 if TYPE_CHECKING:
@@ -37,7 +40,12 @@ def command(
 
     agents = {name: _agent(text) for name, text in assignments("--agent", agent).items()}
     options: dict[str, Any] = {"games": games, "greedy": greedy, "quick": quick, "seed": seed}
-    found = compare_agents(agents, trials, out, jobs=jobs, overwrite=overwrite, **options)
+    try:
+        found = compare_agents(agents, trials, out, jobs=jobs, overwrite=overwrite, **options)
+    except KeyboardInterrupt:
+        kept = f"All finished games and fits are kept in {out}."
+        typer.echo(f"Stopped. {kept}", err=True)
+        raise
     typer.echo(f"\n{printed(sections(found))}\n")
     print_place(out, no_report=False)
 
@@ -51,8 +59,36 @@ def _agent(text: str) -> Any:
         variables, name, file = found
         if name not in variables:
             problem = f"{file} defines no {name!r}" if name else f"Say what to take from {file}"
-            raise WeberfitError(f"{problem}. Name one of its functions or modules, as {file}:NAME.")
+            own = [key for key, value in variables.items() if _may_play(value, variables)]
+            raise WeberfitError(
+                f"{problem}. Name one of its functions or modules, as {file}:NAME."
+                + f" It has {listing(own, 20)}." * bool(own)
+            )
         return variables[name]
     folder = Path(text).expanduser()
     is_saved = any((folder / name).exists() for name in FILES)
-    return rnn.load(folder) if is_saved else text
+    return rnn.load(folder) if is_saved else _readable(text)
+
+
+def _may_play(value: Any, variables: dict[str, Any]) -> bool:
+    """Whether it is one of a file's own functions, an object that is called, or a list of those."""
+    if isinstance(value, list | tuple):
+        return bool(value) and all(map(callable, value))
+    if inspect.isroutine(value):
+        return getattr(value, "__module__", None) == variables["__name__"]
+    return callable(value) and not isinstance(value, type)
+
+
+def _readable(file: str) -> str:
+    """The command's options for reading are the people's, so this file's cures go to `check`."""
+    from weberfit.datasets.reading import read_trials
+
+    try:
+        read_trials(file)
+    except ReadingError as error:
+        lines = [f"{file}: {error.problem}"]
+        lines += ["Tidy the file first, and give tidy.csv as the agent."] * bool(error.cures)
+        start = ["weberfit", "check", file, "--out", "tidy.csv"]
+        lines += advice(error, start, {})
+        raise WeberfitError("\n".join(lines)) from error
+    return file

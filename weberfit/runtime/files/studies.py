@@ -45,7 +45,8 @@ class Study(NamedTuple):
         for name, now in self.settings.items():
             if (then := earlier.settings.get(name, now)) != now:
                 then, now = ("not given" if value is None else value for value in (then, now))
-                return f"its {name} is {then}, and here it is {now}"
+                noun = f"setting of {name}" if name.endswith("s") else name
+                return f"its {noun} is {then}, and here it is {now}"
         shared = [name for name in self.people if name in earlier.people]
         if (self.people or earlier.people) and not shared:
             return "the two have nobody in common"

@@ -5,6 +5,7 @@ import pytest
 
 import weberfit as wf
 from weberfit import analysis, reproduce, rnn
+from weberfit.analysis.networks.entrants import comparable_trials
 from weberfit.reproduce.findling2024.figures import figure
 
 pytest.importorskip("torch")
@@ -73,16 +74,19 @@ def test_studies_on_the_command_line(study, cli, tmp_path, monkeypatch):
 
 def test_networks_play_such_studies_with_a_warning_unless_the_arms_differ(study, untrained):
     trials, fault = study
-    doors = (
-        lambda: untrained.play(yoke=trials),
-        lambda: analysis.compare_networks({"mine": untrained}, trials, games=0, quick=True),
-    )
-    for door in doors:
-        if fault == "4 arms":
+    if fault == "4 arms":
+        for door in untrained.play, lambda yoke: analysis.compare_networks({"a": untrained}, yoke):
             with pytest.raises(wf.WeberfitError, match="have 2 arms, and the games have 4"):
-                door()
-        else:
-            assert any("no input for" in note for note in door().notes)
+                door(yoke=trials)
+        return
+    comparable_trials(trials, {"mine": untrained}, notes := [])
+    for own in notes, untrained.play(yoke=trials).notes:
+        assert any("no input for" in note for note in own)
+
+
+def test_a_data_file_is_no_task(cli, tmp_path):
+    status, printed = cli("rnn", "train", "--task", "four.csv", "--out", tmp_path / "out")
+    assert status == 1 and "--schedule" in printed
 
 
 def test_a_missed_trial_is_no_missing_feedback(untrained):
