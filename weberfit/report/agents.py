@@ -223,7 +223,7 @@ def _verdicts(found: NetworkComparison) -> list[Block]:
         blocks.append(
             f"There are too few data to tell noise from a wrong rule for: {names}. The test takes "
             f"{FEWEST_PEOPLE} players and {FEWEST_CHOICES:,} free choices. For these groups, the "
-            "last column says how many more would allow the test, which may still not settle it."
+            "last column says how many more would allow the test, whose verdict may still be open."
         )
     agents = table[table.index.get_level_values("protocol") != OWN_TASK]
     if (agents["n"] == 1).any():
