@@ -34,6 +34,12 @@ def test_the_reader_makes_each_agent_one_participant_with_every_game_as_a_block(
     assert sorted(by_play(trials).participants) == sorted(table.participant.unique())
 
 
+@pytest.mark.parametrize("spelled", [str.upper, lambda name: name.replace("_", " ").title()])
+def test_the_headers_may_be_spelled_in_any_way(spelled):
+    table = yoked(3).rename(columns={name: spelled(name) for name in ("agent", "yoked_to")})
+    assert wf.read_trials(table).table.equals(wf.read_trials(yoked(3)).table)
+
+
 def test_other_tables_stay_as_they_are():
     assert len(wf.read_trials(yoked(3).drop(columns="yoked_to")).participants) == 12
     assert wf.read_trials(yoked(9, 9)).participants[0].startswith("net001-")

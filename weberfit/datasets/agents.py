@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from weberfit.datasets.codes import key
 from weberfit.datasets.notes import Note
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import counted
@@ -15,6 +16,16 @@ AGENT, YOKED_TO, GROUP = "agent", "yoked_to", "agent_group"
 def is_yoked(trials: Trials) -> bool:
     """Whether this is a table of agents who played people's games."""
     return {AGENT, YOKED_TO} <= {*trials.table}
+
+
+def with_usual_headers(trials: Trials) -> Trials:
+    """A yoked table is one however its headers are spelled, as in `AGENT` and `Yoked To`."""
+    usual = {key(name): name for name in (AGENT, YOKED_TO, GROUP)}
+    found = {usual[key(name)]: name for name in trials.table if key(name) in usual}
+    names = {name: ours for ours, name in found.items() if ours not in trials.table}
+    if not names or not {AGENT, YOKED_TO} <= {*found}:
+        return trials
+    return replace(trials, table=trials.table.rename(columns=names))
 
 
 def groups_of(table: pd.DataFrame) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from weberfit.datasets.agents import by_agent, counts_agents_twice
+from weberfit.datasets.agents import by_agent, counts_agents_twice, with_usual_headers
 from weberfit.datasets.exclusions import apply_exclusions
 from weberfit.datasets.layout import EXCLUSION_SETTINGS, Layout, gather_settings, parse_layout
 from weberfit.datasets.notes import level_of
@@ -73,7 +73,7 @@ def read_trials(
     if isinstance(data, Trials):
         trials = _read_again(data, settings)
     else:
-        trials = read_rows(partial(load_rows, data), settings)
+        trials = with_usual_headers(read_rows(partial(load_rows, data), settings))
     trials = apply_exclusions(by_agent(trials) if counts_agents_twice(trials) else trials, parsed)
     return trials if trials.files == files else replace(trials, files=files)
 
