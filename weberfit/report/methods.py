@@ -18,7 +18,7 @@ from weberfit.fitting.verdict.decision import (
     MISFIT_ZETA,
     NEGLIGIBLE_LEAD,
 )
-from weberfit.fitting.verdict.net_zeta import FAINT_ZETA
+from weberfit.fitting.verdict.learning import FAINT_ZETA
 from weberfit.fitting.verdict.rules import FADING, UTILITY
 from weberfit.report.cautions import is_simulated
 from weberfit.report.page import Bullets, Section
@@ -262,7 +262,9 @@ def _verdict(fits: Fits) -> list[str]:
         "filter where there was noise. The lead of noise is the mean difference between the two "
         "versions. The net Weber fraction is the group's mean zeta under the noisy rule learned "
         f"from everyone; above {FAINT_ZETA:g}, it was corrected for the moment filter's bias, as "
-        "measured on simulated players. We called learning noisy if the 95% interval of the lead "
+        "measured on simulated players. Its interval was extended to 0 if noise that is drawn anew "
+        "for each choice fitted as well as noise that lasts. "
+        "We called learning noisy if the 95% interval of the lead "
         f"was above 0 and that of the net Weber fraction above {MISFIT_ZETA:g}, noise-free if the "
         f"latter was below {MISFIT_ZETA:g} and the former not above {NEGLIGIBLE_LEAD:g} nat a "
         "participant, and otherwise unsettled. A group that did not beat chance was not judged."

@@ -33,6 +33,13 @@ def test_weber_noise_is_found_at_its_size_and_in_each_person():
     assert people["zeta_hi"].gt(zetas.ravel()).mean() > 0.8
 
 
+def test_choices_that_scatter_with_the_rewards_are_not_called_noisy_learning():
+    """Recalling past trials at random makes Weber noise fit, but nothing of it lasts."""
+    found = verdict_of(cohort("episodic", "online", 2, 198)).findings[None]
+    assert found.zeta > 0.15
+    assert (found.verdict, found.zeta_lo) == ("unsettled", 0)
+
+
 @pytest.fixture(scope="module")
 def sticky(tmp_path_factory):
     """Noise-free players with a slow choice kernel, fitted by default and saved."""

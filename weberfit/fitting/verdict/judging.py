@@ -18,9 +18,9 @@ from weberfit.fitting.verdict.decision import (
     people_lacking,
 )
 from weberfit.fitting.verdict.findings import Finding, Verdict
-from weberfit.fitting.verdict.learning import Lesson
+from weberfit.fitting.verdict.learning import FAINT_ZETA, Lesson
 from weberfit.fitting.verdict.missed import what_was_missed
-from weberfit.fitting.verdict.net_zeta import FAINT_ZETA, net_zeta, personal_zetas
+from weberfit.fitting.verdict.net_zeta import net_zeta, personal_zetas
 from weberfit.fitting.verdict.rules import base_models, own_bases, white_error
 from weberfit.fitting.verdict.sample import Sample, Work, folds_of
 from weberfit.runtime.jobs.digests import code_digest, digest

@@ -15,9 +15,10 @@ from weberfit.fitting.verdict.rules import OWN_WEIGHT, SCALINGS, ZETA_SPREAD, Ru
 from weberfit.simulators.models.parameters import base_name
 
 LEAST_ZETA = 0.03
+FAINT_ZETA = 0.1  # What is found below this is mostly misfit.
 
 _FIRST_ZETA = 0.25
-_WARM_ROUNDS, _NOISY_ROUNDS, _LATER_ROUNDS = 3, 13, 8
+_WARM_ROUNDS, _NOISY_ROUNDS, _LATER_ROUNDS, _MATCHING_ROUNDS = 3, 13, 8, 5
 _SETTLING_ROUNDS = 3  # before people's differences in a feature can be told from a poor fit
 _ROUGH_GAIN, _MOST_SOFTENINGS = 0.1, 5  # The gain is in nats a choice.
 _CLEAR_GAIN, _CLEAR_ZETA = 15, 0.15  # The gain is in nats.
@@ -126,6 +127,12 @@ class Learner:
         else:
             free = self.improved(free, _LATER_ROUNDS)  # or else the longer learning would lead
         return [free, *sorted([noisy, upwards], key=lambda lesson: -lesson.bound)]
+
+    def is_matched(self, lesson: Lesson, other: Cohort) -> bool:
+        """Whether a rule fits as well when these people are filtered as the `other` cohort."""
+        rival = Learner(other, self._basis)
+        rival._gauge = self._gauge  # or else the bounds would not compare
+        return rival.improved(lesson, _MATCHING_ROUNDS, personal=False).bound >= lesson.bound
 
     def _softened(self, rule: Rule) -> Lesson:
         """With a tau at which it beats guessing, or else lapses would be blamed for everything."""

@@ -59,6 +59,7 @@ class Pass(NamedTuple):
         record: (trials, arms, fields, lanes), of the last 16 draws. The first three fields go by
             a rival's place: its chance, its share among the rivals, and the slope of its odds.
         pushes: (trials, lanes), the slope of each choice's log probability in its lead.
+        lasting: If not, the noise scatters each choice as much, but is drawn anew for the next.
     """
 
     scores: np.ndarray
@@ -70,9 +71,12 @@ class Pass(NamedTuple):
     path: np.ndarray
     vectors: np.ndarray
     covariance: np.ndarray
+    lasting: bool
 
     @classmethod
-    def of(cls, trials: int, rivals: int, arms: int, draws: int, terms: int) -> "Pass":
+    def of(
+        cls, trials: int, rivals: int, arms: int, draws: int, terms: int, lasting: bool
+    ) -> "Pass":
         """Room for this many trials, or fewer."""
         return cls(
             scores=np.zeros((trials, 2, draws), np.float32),
@@ -84,6 +88,7 @@ class Pass(NamedTuple):
             path=lane_array(trials + 1, arms),
             vectors=lane_array(_VECTORS, arms),
             covariance=lane_array(arms, arms),
+            lasting=lasting,
         )
 
 
@@ -179,7 +184,7 @@ def _choose(
         store(scale * trust * weight * meant / its_chance, record, t, place, _SLOPE)
     push = trust * mass * meant * scale
     store(push, found.pushes, t)
-    if not noisy:
+    if not noisy or not found.lasting:
         return
     for arm in range(len(means)):
         along = load(covariance, arm, choice)

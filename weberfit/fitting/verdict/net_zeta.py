@@ -14,12 +14,10 @@ from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import INTERVAL
 from weberfit.fitting.verdict import tasks
 from weberfit.fitting.verdict.decision import Estimate, Interval
-from weberfit.fitting.verdict.learning import LEAST_ZETA, Lesson
+from weberfit.fitting.verdict.learning import FAINT_ZETA, LEAST_ZETA, Lesson
 from weberfit.fitting.verdict.rules import ZETA_SPREAD, Rule, white_error
 from weberfit.fitting.verdict.sample import Sample
 from weberfit.runtime.seeds import generator
-
-FAINT_ZETA = 0.1  # What is found below this is mostly misfit, which has no such bias.
 
 _DOUBLES_CHOICES, _MOST_COPIES = 50_000, 4
 _LEAST_SIMULATED = 0.25  # With less noise, the bias could not be measured.

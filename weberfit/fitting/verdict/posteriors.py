@@ -96,7 +96,9 @@ class Cohort:
         guessing: The log likelihood of them all, for guessers.
     """
 
-    def __init__(self, members: Sequence[Member], base: Setup, seed: int) -> None:
+    def __init__(
+        self, members: Sequence[Member], base: Setup, seed: int, lasting: bool = True
+    ) -> None:
         self.members, self.base, self._stop = members, base, stop_signal()
         self._likelihoods = [member.data.likelihood(base) for member in members]
         self.choices = np.array([(member.history.rivals[:, 0] >= 0).sum() for member in members])
@@ -112,7 +114,7 @@ class Cohort:
         self._turn, self._white = 0, white_error(base)
         longest = max(len(member.history.rivals) for member in members)
         width, arms = members[0].history.rivals.shape[1], members[0].data.arrays.arms
-        self._pass = Pass.of(longest, width, arms, 2 * self.room, SCALINGS)
+        self._pass = Pass.of(longest, width, arms, 2 * self.room, SCALINGS, lasting)
 
     def slopes(self, rule: Rule, normals: Normals, shared: bool = False) -> Slopes:
         """Filter fresh draws of everyone. The slopes in the weights come only if `shared`."""

@@ -8,7 +8,7 @@ import numpy as np
 from weberfit.fitting.participant_data import ParticipantData
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.verdict.history import NO_BASIS, Basis, histories
-from weberfit.fitting.verdict.learning import Learner, Lesson
+from weberfit.fitting.verdict.learning import FAINT_ZETA, Learner, Lesson
 from weberfit.fitting.verdict.posteriors import Cohort, Member, Normals
 from weberfit.fitting.verdict.rules import Rule
 from weberfit.runtime.jobs.kinds import JobKind
@@ -28,8 +28,17 @@ def try_base(members: Sequence[Member], base: Setup, basis: Basis, seed: int) ->
 
 
 def learn_whole(members: Sequence[Member], base: Setup, basis: Basis, seed: int) -> list[Lesson]:
-    """The noise-free rule of everybody, and then one or two noisy ones, the better first."""
-    return Learner(Cohort(members, base, seed), basis).versions(both_ways=True)
+    """The noise-free rule of everybody, and then the noisy ones that were found, the best first.
+
+    Noise that fits as well when it does not last may be in the choices alone. A rule with a zeta
+    of 0 then comes last.
+    """
+    learner = Learner(Cohort(members, base, seed), basis)
+    free, best, *others = learner.versions(both_ways=True)
+    fleeting = Cohort(members, base, seed, lasting=False)
+    if best.rule.zeta > FAINT_ZETA and learner.is_matched(best, fleeting):
+        others.append(free._replace(square_se=0.0))
+    return [free, best, *others]
 
 
 def learn_fold(
