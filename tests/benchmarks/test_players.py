@@ -104,6 +104,7 @@ def test_the_reader_sees_what_was_played(design):
 
 @pytest.mark.parametrize("people", [2, 7])
 def test_networks_play_each_persons_own_games(monkeypatch, people):
+    pytest.importorskip("safetensors", reason="needs the rnn extra")
     networks = wf.rnn.train("drifting", agents=3, updates=6000, learning_rate=0.001, jobs=1)
     monkeypatch.setattr(_players, "_trained", lambda task: networks)
     game = play("networks-drifting", "lab", 0, people)
