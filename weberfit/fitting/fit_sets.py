@@ -44,14 +44,16 @@ class FitSettings:
 
     by: str | None = None
     preset: str = "default"
-    precision: float = 0.1
+    precision: float | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.precision, Real) and 0 < self.precision < math.inf):
-            raise WeberfitError(
-                f"precision must be a positive number of nats, not {self.precision!r}."
-            )
+        if self.precision is not None:
+            if not (isinstance(self.precision, Real) and 0 < self.precision < math.inf):
+                raise WeberfitError(
+                    f"precision must be a positive number of nats, not {self.precision!r}."
+                )
+            object.__setattr__(self, "precision", float(self.precision))
         if not isinstance(self.by, str | None):
             raise WeberfitError(
                 f"by takes the name of one column, not {self.by!r}. To split by several, join "
@@ -62,7 +64,6 @@ class FitSettings:
                 f"Results use column names like {self.by!r} themselves. Rename yours to fit by it."
             )
         stream_key(self.seed)
-        object.__setattr__(self, "precision", float(self.precision))
         object.__setattr__(self, "seed", int(self.seed))
 
 
@@ -134,6 +135,7 @@ class Fitter:
         for group, setup in pairs:
             if (whose := (*group[:2], *columns[setup.name])) not in data:
                 data[whose] = ParticipantData.of(group, self.trials.arrays, columns[setup.name])
+            data[whose].check_precision(setup, self.settings.precision)
             todo.append((data[whose], setup, self.settings.seed, self.settings.precision))
         return run_fits(FITTING, todo, setups, Runner.of(self.jobs), label)
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weberfit.datasets.trials import Group, TrialArrays
+from weberfit.fitting.evidence.long_data import is_long_and_noisy
+from weberfit.fitting.evidence.precision import is_out_of_reach, out_of_reach
 from weberfit.fitting.filter.likelihood import Likelihood
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit, fit_one
@@ -41,9 +43,16 @@ class ParticipantData(NamedTuple):
         """Of these choices under a model."""
         return Likelihood.of(setup.model, self.arrays, self.group.rows, self.columns)
 
-    def fit(self, setup: Setup, seed: int, precision: float) -> Fit:
+    def fit(self, setup: Setup, seed: int, precision: float | None) -> Fit:
         """Fit a model to these choices."""
         return fit_one(self.group, setup, self.likelihood(setup), seed, precision)
+
+    def check_precision(self, setup: Setup, precision: float | None) -> None:
+        """Refuse one that would take hours."""
+        if precision and is_out_of_reach(precision, length := len(self.arrays.choice)):
+            likelihood = self.likelihood(setup)
+            if is_long_and_noisy(likelihood, setup.space(likelihood.parameter_index.names)):
+                raise out_of_reach(precision, length, self.participant)
 
     def __essence__(self) -> tuple[Any, ...]:
         return self.participant, self.condition, *vars(self.arrays).values(), *self.columns.items()
@@ -74,7 +83,7 @@ def has_numbers(result: Mapping[str, Any]) -> bool:
     return Status.read(result["status"]).outcome is not Outcome.FAILED
 
 
-def _fit(data: ParticipantData, setup: Setup, seed: int, precision: float) -> dict[str, Any]:
+def _fit(data: ParticipantData, setup: Setup, seed: int, precision: float | None) -> dict[str, Any]:
     fit = data.fit(setup, seed, precision)
     # Laid out as after loading, since the order of a sum over the draws shows in its last bit.
     return as_result(replace(fit, draws=np.ascontiguousarray(fit.draws)))

@@ -104,7 +104,7 @@ class Refit(NamedTuple):
 def refit(
     pairs: Sequence[tuple[ParticipantData, Setup]],
     seed: int,
-    precision: float,
+    precision: float | None,
     jobs: Jobs,
     label: str | None,
 ) -> list[Refit]:
@@ -114,7 +114,9 @@ def refit(
     return [Refit(**result) for result in results]
 
 
-def _refit(player: ParticipantData, setup: Setup, seed: int, precision: float) -> dict[str, Any]:
+def _refit(
+    player: ParticipantData, setup: Setup, seed: int, precision: float | None
+) -> dict[str, Any]:
     fit = player.fit(setup, seed, precision)
     return {name: getattr(fit, name) for name in Refit._fields}
 

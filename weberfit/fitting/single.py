@@ -10,6 +10,8 @@ import numpy as np
 
 from weberfit.datasets.trials import Group
 from weberfit.fitting.evidence.estimate import Evidence, estimate_evidence
+from weberfit.fitting.evidence.long_data import estimate_long_evidence, is_long_and_noisy
+from weberfit.fitting.evidence.precision import precision_for
 from weberfit.fitting.evidence.sampler import Filterable
 from weberfit.fitting.evidence.weights import resample
 from weberfit.fitting.filter.likelihood import Likelihood
@@ -95,13 +97,24 @@ class Fit:
         )
 
 
-def fit_one(group: Group, setup: Setup, likelihood: Likelihood, seed: int, precision: float) -> Fit:
+def fit_one(
+    group: Group, setup: Setup, likelihood: Likelihood, seed: int, precision: float | None
+) -> Fit:
     """A pure job: its numbers depend on its arguments and on nothing else."""
     space = setup.space(likelihood.parameter_index.names)
     label = group.participant, group.condition, setup.name
     is_unsure = partial(_is_far_below_chance, likelihood=likelihood)
-    fit = sample_fit(label, likelihood, space, seed, precision, is_unsure)
-    if fit.failed or not (rates := _swappable_rates(likelihood, space)):
+    rates = _swappable_rates(likelihood, space)
+
+    def estimate(
+        _: Filterable, space: Space, precision: float, rng: np.random.Generator
+    ) -> Evidence:
+        if is_long_and_noisy(likelihood, space):
+            return estimate_long_evidence(likelihood, space, precision, rng, rates)
+        return estimate_evidence(likelihood, space, precision, rng)
+
+    fit = sample_fit(label, likelihood, space, seed, precision, is_unsure, estimate)
+    if fit.failed or not rates:
         return fit
     fit.draws[:, rates] = -np.sort(-fit.draws[:, rates], axis=1)
     return replace(fit, ordered=True)
@@ -112,15 +125,18 @@ def sample_fit(
     likelihood: Filterable,
     space: Space,
     seed: int,
-    precision: float,
+    precision: float | None,
     is_unsure: Callable[[Evidence], bool] | None = None,
+    estimate: Callable[
+        [Filterable, Space, float, np.random.Generator], Evidence
+    ] = estimate_evidence,
 ) -> Fit:
     """The fit of any likelihood, under the `label` of a participant, a condition and a model."""
     try:
         if not likelihood.scored:
             raise WeberfitError("there is no free choice to score")
         rng = generator(seed, label[0], label[2])
-        found = estimate_evidence(likelihood, space, precision, rng)
+        found = estimate(likelihood, space, precision_for(precision, likelihood.scored), rng)
         if not found.effective:
             raise WeberfitError("these choices are all but impossible under the model and priors")
         if found.effective < _FEWEST_EFFECTIVE:

@@ -33,7 +33,7 @@ def fit(
     by: str | None = None,
     priors: str | Mapping[str, Any] | Priors = "default",
     vary: Mapping[str, str] | None = None,
-    precision: float = 0.1,
+    precision: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
     executor: Any = None,
@@ -53,7 +53,8 @@ def fit(
         priors: `"default"`, `"findling"`, a `Priors`, or changes to the default as
             `{parameter: number or scipy distribution}`.
         vary: Parameters that differ by a column within one fit, as `{parameter: column}`.
-        precision: The largest Monte Carlo error of a log evidence, in nats.
+        precision: The largest Monte Carlo error of a log evidence, in nats. By default it is
+            0.1, and grows with the square root of a fit's trials beyond 1,000.
         seed: The same seed gives the same numbers, whatever `jobs` is.
         jobs: The cores to use; all by default.
         executor: A `concurrent.futures` executor or a Dask client, to fit there instead.

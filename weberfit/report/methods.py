@@ -9,6 +9,8 @@ from weberfit.datasets.wording import counted
 from weberfit.fitting.comparison.rivals import weber_version
 from weberfit.fitting.comparison.support import noisy_models
 from weberfit.fitting.evidence.estimate import EFFECTIVE_DRAWS
+from weberfit.fitting.evidence.long_data import LONG_EFFECTIVE_DRAWS
+from weberfit.fitting.evidence.precision import LONG_TRIALS, precision_for
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.status import Outcome
@@ -207,10 +209,17 @@ def _fitting(parts: list[Fits]) -> str:
     text = "Log evidence and posteriors were estimated by adaptive importance sampling"
     if any(fit.particles for fit in each):
         text += ", with an unbiased particle filter for the noisy likelihoods (Tran et al., 2013)"
+    precision = precision_for(settings.precision, max(fit.n_trials for fit in each))
     text += (
         f", until the effective sample size was at least {EFFECTIVE_DRAWS} and the Monte Carlo "
-        f"error at most {settings.precision:g} nat (seed {settings.seed})."
+        f"error at most {precision:.2g} nat (seed {settings.seed})."
     )
+    if any(fit.particles and fit.n_trials > LONG_TRIALS for fit in each):
+        text += (
+            f" For fits of more than {LONG_TRIALS:,} trials, the filter's log likelihoods were "
+            "corrected for their bias and smoothed by Gaussian-process regression, and the "
+            f"effective sample size was at least {LONG_EFFECTIVE_DRAWS}."
+        )
     for outcome, fate in (Outcome.CAPPED, "stopped short of that"), (Outcome.FAILED, "failed"):
         if count := sum(fit.outcome is outcome for fit in each):
             text += f" Of {counted(len(each), 'fit')}, {count:,} {fate}."

@@ -8,6 +8,7 @@ from weberfit.analysis.checks.bias_variance import FILES as REPEATS_FILES
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import counted
 from weberfit.fitting.comparison.support import noisy_models
+from weberfit.fitting.evidence.precision import precision_for
 from weberfit.fitting.fits import Fits
 from weberfit.fitting.model_notes import best_model_notes
 from weberfit.fitting.saving import FILES, KIND, study_of
@@ -160,8 +161,9 @@ def _page(
         methods.section(fits),
     ]
     people = counted(len(trials.participants), "simulated " * is_simulated(trials) + "participant")
+    precision = precision_for(settings.precision, max(fit.n_trials for fit in fits.each))
     subtitle = (
         f"{counted(len(trials), 'trial')}{f', by {settings.by}' if settings.by else ''}; "
-        f"{settings.preset} priors; precision {settings.precision:g} nat; seed {settings.seed}"
+        f"{settings.preset} priors; precision {precision:.2g} nat; seed {settings.seed}"
     )
     return Page(f"Learning models fitted to {people}", sections, subtitle)

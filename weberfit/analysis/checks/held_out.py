@@ -12,6 +12,7 @@ import pandas as pd
 from weberfit.analysis.tables import parts
 from weberfit.fitting.evidence.estimate import Evidence
 from weberfit.fitting.evidence.held_out import held_out_scores
+from weberfit.fitting.evidence.precision import precision_for
 from weberfit.fitting.filter.likelihood import Likelihood
 from weberfit.fitting.participant_data import ParticipantData
 from weberfit.fitting.replay import Refit
@@ -22,7 +23,7 @@ from weberfit.simulators.models.parameters import Role, parameter
 
 
 def held_out_blocks(
-    data: ParticipantData, setup: Setup, fit: Fit, seed: int, precision: float
+    data: ParticipantData, setup: Setup, fit: Fit, seed: int, precision: float | None
 ) -> dict[str, np.ndarray]:
     """Columns with an entry for each block that has a free choice; `row` is where it starts."""
     likelihood = data.likelihood(setup)
@@ -31,7 +32,8 @@ def held_out_blocks(
     likelihood, blocks = _only(likelihood, scored[blocks] > 0), blocks[scored[blocks] > 0]
     numbers, starts = np.unique(blocks, return_index=True)
 
-    tolerance = precision * math.sqrt(2)  # that of a difference between two log evidences
+    # That of a difference between two log evidences.
+    tolerance = precision_for(precision, fit.n_trials) * math.sqrt(2)
     scores, errors = np.array([[fit.log_evidence], [fit.log_evidence_se]])
     unsettled = np.zeros(1, bool)
     if len(numbers) > 1:

@@ -89,7 +89,12 @@ def drawn_choices(chances: np.ndarray, count: int, rng: np.random.Generator) -> 
 
 
 def _check(
-    person: FitToCheck, fit_seed: int, precision: float, replays: int, held_out: bool, seed: int
+    person: FitToCheck,
+    fit_seed: int,
+    precision: float | None,
+    replays: int,
+    held_out: bool,
+    seed: int,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     data, setup, fit = person[:3]
     rng = generator(seed, fit.participant, fit.condition or "", fit.model, "checks")

@@ -103,7 +103,7 @@ def recover(
         settings, designs = replace(fits.settings, seed=seed), {None: fits.trials}
     else:
         settled = as_priors(priors or "default")
-        settings = FitSettings(by, settled.preset, 0.1 if precision is None else precision, seed)
+        settings = FitSettings(by, settled.preset, precision, seed)
         if data is None:
             _refuse({"by": by}, "A planned design has no columns")
             participants = participants or PLANNED_PEOPLE

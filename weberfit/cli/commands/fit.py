@@ -49,7 +49,12 @@ def command(
     vary: Annotated[
         list[str] | None, option("NAME=COLUMN", "Let a parameter differ by a column. Repeatable.")
     ] = None,
-    precision: Annotated[float, option("NATS", "Largest error of a log evidence.")] = 0.1,
+    precision: Annotated[
+        float | None,
+        option(
+            "NATS", "Largest error of a log evidence; 0.1 by default, and more beyond 1,000 trials."
+        ),
+    ] = None,
     trajectories: Annotated[
         bool, typer.Option("--trajectories", help="Add values and errors trial by trial.")
     ] = False,

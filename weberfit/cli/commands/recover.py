@@ -54,7 +54,7 @@ def command(
         list[str] | None, option("NAME=COLUMN", "Let a parameter differ by a column.")
     ] = None,
     precision: Annotated[
-        float | None, option("NATS", "The error of a log evidence.  [default: 0.1]")
+        float | None, option("NATS", "The error of a log evidence, as in fit.")
     ] = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,

@@ -54,10 +54,10 @@ def estimate_evidence(
 ) -> Evidence:
     """Draw until 200 draws count and the log evidence's error is within `precision`."""
     sampler = Sampler(likelihood, space, rng)
-    _search(sampler)
+    search(sampler)
     sampler.variance = _FINAL_VARIANCE
     sampler.calibrate()
-    return _tallied(sampler, 1.25 * EFFECTIVE_DRAWS, EFFECTIVE_DRAWS, precision)
+    return tallied(sampler, 1.25 * EFFECTIVE_DRAWS, EFFECTIVE_DRAWS, precision)
 
 
 def refine_evidence(
@@ -73,10 +73,10 @@ def refine_evidence(
     sampler.variance = _FINAL_VARIANCE / 2
     sampler.most_steps = _REFINING_STEPS * effective * len(likelihood.trials)
     sampler.start_from(proposal)
-    return _tallied(sampler, 4 * effective, effective, precision)
+    return tallied(sampler, 4 * effective, effective, precision)
 
 
-def _tallied(sampler: Sampler, first: float, effective: int, precision: float) -> Evidence:
+def tallied(sampler: Sampler, first: float, effective: int, precision: float) -> Evidence:
     tally, restarts = _Tally(sampler, first), 0
     while True:
         # A posterior that has sprung surprises may have more, so it gets a longer look.
@@ -120,7 +120,7 @@ class _Tally:
         # Stopping on the effective size favours samples that lack a few large weights, so the
         # largest ones count twice. That adds little unless the weights have a heavy tail.
         largest = np.sort(self.weights)[-_LARGEST_WEIGHTS:]
-        self.error = math.sqrt(max(variance, 0) + largest @ largest)
+        self.error = math.sqrt(max(variance, 0) + largest @ largest + self._sampler.rounding**2)
 
     def shortfall(self, effective: float, precision: float) -> float:
         """How many times the present draws it would take to reach both goals."""
@@ -143,16 +143,16 @@ class _Tally:
         )
 
 
-def _search(sampler: Sampler) -> None:
+def search(sampler: Sampler) -> None:
     """Close in on the posterior, with few particles at first. None of these draws is kept."""
-    _settle(sampler)
+    settle(sampler)
     found, weights = sampler.proposal, sampler.guide
     images = list(_mirror_images(sampler.pooled.scores, sampler.space)) if len(weights) else []
     if images:
         # The search may have dropped a mode on its way, so look where one is likeliest.
         joined = reduce(Mixture.joined, (found.refitted(image, weights) for image in images))
         sampler.proposal = joined.times(1 / len(images))
-        _settle(sampler)
+        settle(sampler)
 
 
 def _mirror_images(scores: np.ndarray, space: Space) -> Iterator[np.ndarray]:
@@ -177,7 +177,7 @@ def _mirror_images(scores: np.ndarray, space: Space) -> Iterator[np.ndarray]:
             yield points_at(image, space.bounded)
 
 
-def _settle(sampler: Sampler) -> None:
+def settle(sampler: Sampler) -> None:
     size = _SEARCH_DRAWS * sampler.dimensions
     for turn in range(_MOST_SEARCH_ROUNDS):
         sampler.draw(size)

@@ -12,6 +12,7 @@ import numpy as np
 from weberfit.fitting.evidence.coordinates import points_at
 from weberfit.fitting.evidence.estimate import Evidence
 from weberfit.fitting.evidence.particle_budget import Difficulty
+from weberfit.fitting.evidence.precision import LONG_TRIALS, USUAL_TRIALS
 from weberfit.fitting.evidence.sampler import Sampler
 from weberfit.fitting.evidence.weights import capped, normalised, resample
 from weberfit.fitting.filter.likelihood import Estimates, Likelihood
@@ -25,6 +26,7 @@ _NOISE_FREE_SURPLUS = 6  # without a filter, draws cost next to nothing
 _ELITE = 25  # the fewest draws of each posterior that shape a proposal
 _HOPELESS = 5  # draws that fall this many times short are dropped, not added to
 _FEWEST_EFFECTIVE = 50  # with fewer, an error cannot be trusted
+_LONG_DRAWS, _MOST_PENALTY = 256, 0.5  # nats; with more, the block does move the posterior
 _IMPOSSIBLE = -1e6  # a floor on log likelihoods, so that taking one from their sum stays exact
 
 
@@ -35,6 +37,8 @@ def held_out_scores(
     blocks = int(likelihood.trials["first"].sum())
     if not space.free:
         return np.zeros(blocks), np.full(blocks, np.inf)
+    if fit.particles and len(likelihood.trials) > LONG_TRIALS:
+        return _among_many(likelihood, space, fit, rng)
     sampler = _HeldOutSampler(likelihood, space, rng, blocks)
     sampler.start_around(fit, widening=math.sqrt(1 + _WIDENING / (blocks - 1)))
     count: float = _DRAWS_A_DIMENSION * len(space.free)
@@ -59,6 +63,26 @@ def held_out_scores(
     missed = abs(log_evidence[0] - fit.log_evidence) > 3 * math.sqrt(squares[0] + fit.error**2)
     doubtful = missed | sampler.unsure | (shortfalls > 1)
     return log_evidence[0] - log_evidence[1:], np.where(doubtful, np.inf, errors)
+
+
+def _among_many(
+    likelihood: Likelihood, space: Space, fit: Evidence, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for long data, where one block hardly moves the posterior.
+
+    Its score is then the log of its mean likelihood, less the posterior variance of its log
+    likelihood (Watanabe 2010). Two runs of the filter tell that variance from their own.
+    """
+    values = space.with_fixed(fit.values[resample(fit.weights, _LONG_DRAWS, rng)])
+    lengths = np.diff(np.flatnonzero(likelihood.trials["first"]), append=len(likelihood.trials))
+    particles = fit.particles * math.ceil(min(lengths.max(), LONG_TRIALS) / USUAL_TRIALS)
+    runs = np.maximum([likelihood.estimate(values, particles, rng) for _ in range(2)], _IMPOSSIBLE)
+    products = (runs - runs.mean(axis=1, keepdims=True)).prod(axis=0)
+    weights, log_means = map(np.array, zip(*map(normalised, np.vstack(runs).T.copy()), strict=True))
+    squares, penalties = (weights**2).sum(axis=1), products.mean(axis=0)
+    errors = np.sqrt(squares + products.var(axis=0) / _LONG_DRAWS + abs(penalties) / fit.effective)
+    doubtful = (penalties > _MOST_PENALTY) | (squares * _FEWEST_EFFECTIVE > 1)
+    return log_means - penalties, np.where(doubtful, np.inf, errors)
 
 
 class _HeldOutSampler(Sampler):

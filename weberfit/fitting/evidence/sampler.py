@@ -13,6 +13,7 @@ from weberfit.fitting.evidence.coordinates import (
     normal_scores,
 )
 from weberfit.fitting.evidence.particle_budget import Difficulty, in_lanes
+from weberfit.fitting.evidence.precision import LONG_TRIALS
 from weberfit.fitting.evidence.proposals import Mixture
 from weberfit.fitting.evidence.weights import capped, effective_size, normalised, resample
 from weberfit.fitting.filter.likelihood import Estimates
@@ -22,7 +23,9 @@ from weberfit.simulators.models.parameters import Role
 
 MOST_DRAWS = 2**20
 MOST_PARTICLE_STEPS = 5e9
+_FEWEST_STEPS_A_TRIAL = 5e4  # leaves the longest data enough draws for a model without noise
 _MOST_PARTICLES = 2**14
+_ROUNDING = 5e-8  # nats a trial, as measured against float64
 _OVERHEAD = 4  # the rule and the look-ahead cost about as much as this many particles
 
 _ELITE, _SETTLED = 5, 20  # effective draws for each dimension
@@ -31,7 +34,7 @@ _MOST_POOLED = 8192
 _RUNGS = 4  # of particles that a calibration may climb
 # Times its own measure, the filter's variance is below 2 in ordinary fits. Above the first of
 # these, rare paths are favoured. Above the second, some may have been missed all the same.
-_SUSPECT_CORRECTION, _UNSURE_CORRECTION = 2.5, 4.0
+SUSPECT_CORRECTION, UNSURE_CORRECTION = 2.5, 4.0
 
 
 class Estimator(Protocol):
@@ -128,7 +131,7 @@ class Sampler:
         taus = space.axes(Role.TEMPERATURE)
         self.proposal, self._taus = first_proposal(space.bounded, taus), np.array(taus, int)
         self.variance, self.guide, self.steps, self.noisy = 1.0, np.empty(0), 0.0, False
-        self.most_steps = MOST_PARTICLE_STEPS
+        self.most_steps = max(MOST_PARTICLE_STEPS, _FEWEST_STEPS_A_TRIAL * self._length)
         self._difficulty = Difficulty(1.0, np.zeros(len(space.free)), 1.0)
         self._correction = 1.0  # the measured variance over the one that the filter reports
         self._pool = DrawPool(len(space.free), blocks)
@@ -140,6 +143,11 @@ class Sampler:
         return max(len(self.space.free), 2)
 
     @property
+    def rounding(self) -> float:
+        """About what float32 adds to the error of a log likelihood, where that matters."""
+        return _ROUNDING * self._length if self._length > LONG_TRIALS else 0.0
+
+    @property
     def spent(self) -> float:
         """The share of the cap on work that is used."""
         return self.steps / self.most_steps
@@ -147,7 +155,7 @@ class Sampler:
     @property
     def unsure(self) -> bool:
         """Whether the filter's estimates have tails so heavy that their spread says too little."""
-        return bool(self._correction > _UNSURE_CORRECTION)
+        return bool(self._correction > UNSURE_CORRECTION)
 
     @property
     def pooled(self) -> ScoredDraws:
@@ -253,7 +261,7 @@ class Sampler:
             before = self._correction
             particles = in_lanes(np.full(2 * WIDTH, expected), self._factor, self._most_particles)
             found = self._measured_difficulty(scores, particles) / expected
-            if found > _SUSPECT_CORRECTION and not self._filter.rare_paths:
+            if found > SUSPECT_CORRECTION and not self._filter.rare_paths:
                 self._filter.rare_paths = True
                 favoured = self._measured_difficulty(scores, particles) / expected
                 self._filter.rare_paths, found = bool(favoured < found), min(favoured, found)

@@ -225,9 +225,26 @@ class Filter:
         if not self._is_pair:
             # One collapse before a transfer phase counts as the square of the particles, so that
             # more particles would ask for yet more.
-            limit = 100 + np.minimum(3 * particles.repeat(WIDTH), 6 * np.median(draws.difficulty))
+            most = 3 * particles.repeat(WIDTH) * max(len(self._sequence.trials) / 1000, 1)
+            limit = 100 + np.minimum(most, 6 * np.median(draws.difficulty))
             draws.difficulty.clip(max=limit, out=draws.difficulty)
         return Estimates(draws.by_block[:, :count].T, draws.difficulty[:count], outcome == _NOISY)
+
+    def run_by_stretch(
+        self,
+        values: np.ndarray,
+        particles: np.ndarray,
+        rng: np.random.Generator,
+        starts: np.ndarray,
+    ) -> Estimates:
+        """The same for whole lanes of draws, with the stretches from `starts` on as the blocks."""
+        sums, difficulty, noisy = [], [], False
+        for batch, count in zip(np.split(values, len(particles)), particles[:, None], strict=True):
+            found = self.run(batch, count, rng)
+            sums.append(np.add.reduceat(self._sequence.scores, starts, dtype=float).T)
+            difficulty.append(found.difficulty)
+            noisy |= found.noisy
+        return Estimates(np.vstack(sums), np.concatenate(difficulty), noisy)
 
 
 @brief_kernel

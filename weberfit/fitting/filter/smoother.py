@@ -65,6 +65,7 @@ _VALUE, _ERROR, _NOISE, _PREDICTED, _PREDICTED_ERROR, _EXACT, _CHOICE, _ARM = ra
 # target depends on the values, its error.
 _KEPT_PARENT, _KEPT_WEIGHT, _KEPT_ARMS = range(3)
 _REACH = 2.0  # reward ranges
+_TRIALS_IN_REACH = 1000  # further ones do not bear on a trial, so they need no more particles
 _MOST_ADDED_PARTICLES, _MOST_HISTORY_BYTES = 1024, 2**28
 
 
@@ -140,7 +141,8 @@ def _enough(
         return particles
     # Here the difficulty is about twice the variance times the particles, so that becomes 0.5.
     some, even = values[:: len(values) // WIDTH][:WIDTH], np.array([2 * (particles // 2)])
-    return int(np.median(Filter(likelihood, ahead=False).run(some, even, rng).difficulty))
+    difficulty = np.median(Filter(likelihood, ahead=False).run(some, even, rng).difficulty)
+    return int(difficulty * min(_TRIALS_IN_REACH / len(likelihood.trials), 1))
 
 
 @cache
