@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from weberfit import WeberfitError, rnn
+from weberfit.rnn.jobs import TrainingJob
 from weberfit.rnn.recorded import Choices
 from weberfit.rnn.settings import GATES
 from weberfit.rnn.training import train_jobs, training_job
@@ -112,19 +113,24 @@ def plain_torch_on_choices(updates: int, agents: int, cell: str, units: int) -> 
         optimiser.step()
 
 
-def fused_cost(objective: str, cell: str, units: int) -> float:
-    """CPU seconds for an update on one game, or on 16 sequences, of 100 trials."""
-    source, rng = None, np.random.default_rng(0)
-    updates = 250 * max(1, 4000 // (units + 8) ** 2) * (2 if cell == "elman" else 1)
+def fused_job(objective: str, cell: str, units: int, updates: int) -> TrainingJob:
+    """Updates on one game, or on 16 sequences, of 100 trials."""
+    source, rng, steps = None, np.random.default_rng(0), 64 * 100
     if objective == "choices":
-        steps, updates = 64 * 100, updates // 5
         source = Choices(
             *(rng.normal(size=(steps, 3)), rng.integers(2, size=steps), np.ones(steps, bool)),
             *(np.ones((steps, 2), bool), np.arange(65) * 100, np.arange(steps), np.zeros(64, bool)),
         )
     task = "choices" if source else "bandit"
     settings = rnn.Settings(task=task, cell=cell, units=units, noise=0.5, updates=updates)
-    job = training_job(settings, 1, source)
+    return training_job(settings, 1, source)
+
+
+def fused_cost(objective: str, cell: str, units: int) -> float:
+    """CPU seconds for an update of a `fused_job`."""
+    updates = 250 * max(1, 4000 // (units + 8) ** 2) * (2 if cell == "elman" else 1)
+    updates //= 5 if objective == "choices" else 1
+    job = fused_job(objective, cell, units, updates)
     return seconds(lambda: train_jobs([job], jobs=1), time.process_time, 2) / updates
 
 

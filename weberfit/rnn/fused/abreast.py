@@ -16,6 +16,8 @@ from weberfit.runtime.compiled.lanes import WIDTH, Floats, floats, load, store, 
 
 # Products run over the edges in whole tiles, by up to this many columns.
 OVERRUN = 5
+# Without many registers, a tile of more than six lanes of sums would spill into memory.
+TILE_SOURCES = 3 if MANY_REGISTERS else 2
 _ROWS_IN_CACHE = 56
 
 
@@ -63,18 +65,20 @@ def _tile(
     column: int,
     size: int,
 ) -> None:
-    """`multiply` for six or eight columns. Callers make `size` a constant."""
+    """`multiply` for four, six or eight columns. Callers make `size` a constant."""
     a = b = c = d = (floats(0), floats(0))
     for k in range(sources.start, sources.stop):
         lanes = load(vectors, row, k * WIDTH)
         a = _add_pair(a, lanes, weights, k, column)
         b = _add_pair(b, lanes, weights, k, column + 2)
-        c = _add_pair(c, lanes, weights, k, column + 4)
+        if size >= 6:
+            c = _add_pair(c, lanes, weights, k, column + 4)
         if size == 8:
             d = _add_pair(d, lanes, weights, k, column + 6)
     _store_pair(a, result, to, column)
     _store_pair(b, result, to, column + 2)
-    _store_pair(c, result, to, column + 4)
+    if size >= 6:
+        _store_pair(c, result, to, column + 4)
     if size == 8:
         _store_pair(d, result, to, column + 6)
 
@@ -93,7 +97,10 @@ def multiply(
     column = columns.start
     while column < columns.stop:
         left = columns.stop - column
-        if left <= 6 or 8 < left <= 12:
+        if not MANY_REGISTERS and (left <= 4 or 6 < left <= 8):
+            _tile(result, to, vectors, row, weights, sources, column, np.intp(4))
+            column += 4
+        elif not MANY_REGISTERS or left <= 6 or 8 < left <= 12:
             _tile(result, to, vectors, row, weights, sources, column, np.intp(6))
             column += 6
         else:
@@ -102,9 +109,8 @@ def multiply(
 
 
 @inlined
-def _three(rows: np.ndarray, row: int, column: int) -> Triple:
-    at = column * WIDTH
-    return load(rows, row, at), load(rows, row, at + WIDTH), load(rows, row, at + 2 * WIDTH)
+def _three(rows: np.ndarray, at: int) -> Triple:
+    return load(rows, 0, at), load(rows, 0, at + WIDTH), load(rows, 0, at + 2 * WIDTH)
 
 
 @inlined
@@ -125,17 +131,23 @@ def _add_tile(
     column: int,
     size: int,
 ) -> None:
-    """`add_outer_products` for three sources and `size` columns, a constant 3 or 6."""
+    """`add_outer_products` for `TILE_SOURCES` sources and `size` columns, a constant 3 or 6."""
     a = b = c = d = e = f = (floats(0), floats(0), floats(0))
-    for row in range(rows.start, rows.stop):
-        (x, y, z), lanes = _three(left, row, k), _three(right, row, column)
-        a, b, c = add_scaled(a, x, lanes), add_scaled(b, y, lanes), add_scaled(c, z, lanes)
+    i, j = rows.start * left.shape[1] + k * WIDTH, rows.start * right.shape[1] + column * WIDTH
+    # Unlike a counted loop, this one is not unrolled, which would spill the sums.
+    while i < rows.stop * left.shape[1]:
+        (x, y, z), lanes = _three(left, i), _three(right, j)
+        a, b = add_scaled(a, x, lanes), add_scaled(b, y, lanes)
+        if TILE_SOURCES == 3:
+            c = add_scaled(c, z, lanes)
         if size == 6:
-            lanes = _three(right, row, column + 3)
+            lanes = _three(right, j + 3 * WIDTH)
             d, e, f = add_scaled(d, x, lanes), add_scaled(e, y, lanes), add_scaled(f, z, lanes)
+        i, j = i + left.shape[1], j + right.shape[1]
     _add_totals(a, result, k, column)
     _add_totals(b, result, k + 1, column)
-    _add_totals(c, result, k + 2, column)
+    if TILE_SOURCES == 3:
+        _add_totals(c, result, k + 2, column)
     if size == 6:
         _add_totals(d, result, k, column + 3)
         _add_totals(e, result, k + 1, column + 3)
@@ -148,12 +160,12 @@ def add_outer_products(
 ) -> None:
     """`result[sources, columns] += left[:, sources].T @ right[:, columns]`, summed over the lanes.
 
-    It takes the rows that `right` has, and the sources and columns in threes.
+    It takes the rows that `right` has, `TILE_SOURCES` sources at a time, and columns in threes.
     """
     for start in range(0, len(right), _ROWS_IN_CACHE):
         rows = Span(start, min(start + _ROWS_IN_CACHE, len(right)))
         for column in range(columns.start, columns.stop, 6 if MANY_REGISTERS else 3):
-            for k in range(sources.start, sources.stop, 3):
+            for k in range(sources.start, sources.stop, TILE_SOURCES):
                 if MANY_REGISTERS and column + 3 < columns.stop:
                     _add_tile(result, left, right, rows, k, column, np.intp(6))
                 else:

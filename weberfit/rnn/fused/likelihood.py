@@ -164,8 +164,9 @@ def _backward(cell: Cell, learner: Learner, steps: int) -> tuple[float, float]:
 def _add_gradient(learner: Learner, steps: int) -> None:
     matrix, gradient, trace = learner.matrix, learner.backward.gradient, learner.trace
     states, errors = trace.activity.states, trace.activity.drives[:steps]
-    # Tiles are three wide, and no two may add to the same weight.
-    first_input, sources = matrix.units // 3 * 3, matrix.units + matrix.inputs + 1
+    # No two tiles may add to the same weight.
+    first_input = matrix.units - matrix.units % abreast.TILE_SOURCES
+    sources = matrix.units + matrix.inputs + 1
     driven, columns = span(0, matrix.gates * matrix.units), span(0, matrix.blocks * matrix.units)
     abreast.add_outer_products(gradient, states, errors, span(0, first_input), driven)
     abreast.add_outer_products(gradient, states, errors, span(first_input, sources), columns)

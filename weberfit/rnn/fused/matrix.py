@@ -34,9 +34,7 @@ def packed(weights: Weights, settings: Settings) -> Matrix:
     blocks = gates + (settings.cell == "gru")
     output = padded(settings.units + settings.inputs + 1, BAND)
     # Products run over the edges in whole tiles.
-    values = aligned_zeros(
-        output + padded(settings.arms, 3), odd_lanes(blocks * settings.units + 7)
-    )
+    values = aligned_zeros(output + settings.arms + 2, odd_lanes(blocks * settings.units + 7))
     sizes = settings.units, settings.inputs, settings.arms
     matrix = Matrix(values, *sizes, gates, blocks, output)
     for name, place in _places(matrix).items():
