@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from weberfit.datasets.codes import key
+from weberfit.datasets.codes import find, key
 from weberfit.datasets.notes import Note
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import counted
+from weberfit.runtime.errors import WeberfitError
 
 AGENT, YOKED_TO, GROUP = "agent", "yoked_to", "agent_group"
 
@@ -31,6 +32,20 @@ def with_usual_headers(trials: Trials) -> Trials:
 def groups_of(table: pd.DataFrame) -> list[str]:
     """The groups of agents that a table names."""
     return list(table[GROUP].dropna().astype(str).unique()) if GROUP in table else []
+
+
+def split_for(trials: Trials, by: str | None) -> str | None:
+    """The column to fit by. Groups of agents are never pooled, since no group is like the pool."""
+    table = trials.table
+    by = by if by is None else find(by, table.columns)
+    if GROUP not in table or table[GROUP].nunique(dropna=False) < 2:
+        return by
+    if by is not None and table.groupby(by, observed=True)[GROUP].nunique(dropna=False).max() > 1:
+        raise WeberfitError(
+            f"Fitting by {by!r} would pool different groups of agents. Take one group at a time, "
+            f"with --where {GROUP}=NAME."
+        )
+    return by or GROUP
 
 
 def told_apart(table: pd.DataFrame, names: pd.Series) -> pd.Series:

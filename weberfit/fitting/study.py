@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from weberfit.datasets.codes import find
+from weberfit.datasets.agents import split_for
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Group, Trials
 from weberfit.fitting.comparison.rivals import RULES, weber_version
@@ -49,7 +49,8 @@ def fit(
         verdict: Whether to test noise against a rule that is learned from the data (see
             `Fits.verdict`). By default that is done unless you name models. With True, those that
             you name join the default ones.
-        by: A column whose values are fitted separately, such as `"feedback"`.
+        by: A column whose values are fitted separately, such as `"feedback"`. By default
+            `agent_group`, if the table has several.
         priors: `"default"`, `"findling"`, a `Priors`, or changes to the default as
             `{parameter: number or scipy distribution}`.
         vary: Parameters that differ by a column within one fit, as `{parameter: column}`.
@@ -65,8 +66,7 @@ def fit(
     priors, runner = as_priors(priors), Runner.of(jobs, executor, keep)
     settings = FitSettings(by, priors.preset, precision, seed)
     trials = read_trials(trials)
-    if by is not None:
-        settings = replace(settings, by=find(by, trials.table.columns))
+    settings = replace(settings, by=split_for(trials, by))
     fitter = Fitter(trials, settings, runner, "Fitting" if progress else None)
     if models is not None and not verdict:
         return gathered(trials, settings, [fitter.fit(set_up(trials, models, priors, vary))])

@@ -187,6 +187,26 @@ def test_the_played_file_keeps_the_agents_of_different_groups_apart(found, peopl
         wf.analysis.compare_networks({"all": out / "played.csv"}, people)
 
 
+def test_a_fit_never_pools_groups_of_agents():
+    groups = {
+        name: wf.simulate(model, values, participants=count, blocks=2, trials=60).trials.table
+        for name, model, values, count in [
+            ("quick", "exact", {"alpha": 0.8, "tau": 0.05}, 3),
+            ("slow", "exact", {"alpha": 0.15, "tau": 0.05}, 2),
+        ]
+    }
+    table = pd.concat(groups, names=["agent_group"]).reset_index(level=0).reset_index(drop=True)
+    table["participant"] = table["agent_group"] + "-" + table["participant"].astype(str)
+    trials = wf.read_trials(table.assign(both=table["agent_group"] + table["block"].astype(str)))
+    alphas = wf.fit(trials, "exact").parameters().query("parameter == 'alpha'")
+    assert alphas["agent_group"].tolist() == ["quick", "slow"] and alphas["n"].tolist() == [3, 2]
+    assert alphas["median"].iloc[0] > 0.6 and alphas["median"].iloc[1] < 0.4
+    assert wf.fit(trials, "exact", by="both").settings.by == "both"
+    assert wf.fit(trials.take(table["agent_group"] == "slow"), "exact").settings.by is None
+    with pytest.raises(wf.WeberfitError, match="would pool different groups"):
+        wf.fit(trials, "exact", by="block")
+
+
 def test_results_with_an_agent_that_the_new_ones_lack_are_set_aside(tmp_path):
     people = wf.simulate("exact", participants=1, blocks=1, trials=20).trials
 

@@ -16,6 +16,7 @@ from weberfit.analysis.recovery.players import (
     players_of,
 )
 from weberfit.analysis.recovery.results import Recovery
+from weberfit.datasets.agents import split_for
 from weberfit.datasets.reading import read_trials
 from weberfit.datasets.trials import Trials
 from weberfit.datasets.wording import listing
@@ -109,6 +110,8 @@ def recover(
             participants = participants or PLANNED_PEOPLE
         count = (participants or 1) * (repeats or 1)
         designs = _planned(plan, count, seed) if data is None else {None: read_trials(data)}
+        if data is not None:
+            settings = replace(settings, by=(by := split_for(designs[None], by)))
 
     conditions, unplayed = [], []
     for length, table in designs.items():
