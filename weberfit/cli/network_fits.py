@@ -47,7 +47,9 @@ def fit(
     models: Annotated[list[str] | None, option("A,B", _MODELS)] = None,
     relabel: Annotated[bool, typer.Option(help=_RELABEL)] = True,
     updates: Annotated[int | None, option("N", "The most gradient steps.  [default: 4000]")] = None,
-    learning_rate: Annotated[float | None, option("X", "Adam's step size.")] = None,
+    learning_rate: Annotated[
+        float | None, option("X", "AdamW's step size.  [default: suits the units]")
+    ] = None,
     weight_decay: Annotated[float | None, option("X", "AdamW's decay.  [default: 0.1]")] = None,
     no_report: NoReport = False,
     overwrite: Overwrite = False,
@@ -103,6 +105,10 @@ def noise(
     from weberfit.runtime.files.store import check_folder
     from weberfit.runtime.jobs.remote import connected
 
+    if networks.is_file():
+        raise WeberfitError(
+            f"{networks} is a file. Give the networks' folder first, then the data."
+        )
     trials = read_if_given(data, reading, "DATA")
     assert trials is not None
     names = [*saving.FILES, *FILES, *["report.html"] * (not no_report)]

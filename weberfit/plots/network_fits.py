@@ -1,6 +1,6 @@
 """Networks that were trained on choices, beside the learning models."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,10 +29,11 @@ def prediction_gaps(fitted: "NetworkFits", ax: Axes | None = None) -> Axes:
     table = table.iloc[:-1] if len(table) > 1 else table  # Chance would dwarf the models' gaps.
     ax, many = axes(ax, rows_size(len(table), 0.45)), len(losses) > MANY_MARKS
     offsets = 0.6 * spread_out(len(losses)) - 0.3
+    dots: dict[str, Any] = {"alpha": 0.4} if many else {"ms": 7, "alpha": 0.6}
     ax.axvline(0, color=GREY, linewidth=0.8)
     for place, row in enumerate(table.itertuples()):
         gaps = losses[row.model] - losses.iloc[:, 0]
-        ax.plot(gaps, place + offsets, ".", color=BLUE, alpha=0.4, mew=0, rasterized=many)
+        ax.plot(gaps, place + offsets, ".", color=BLUE, mew=0, rasterized=many, **dots)
         ax.errorbar(row.gap, place, xerr=2 * row.gap_se, fmt="o", color=INK)
     label_rows(ax, np.arange(len(table)), list(map(plain, table["model"])))
     ax.set_xlabel("Loss above the network's (nats a trial)")

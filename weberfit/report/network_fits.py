@@ -94,9 +94,12 @@ def write_network_noise(
         )
     )
     if short := Counter(fit.outcome for fit in fits.each if fit.outcome is not Outcome.OK):
-        counts = " and ".join(f"{count:,} {outcome}" for outcome, count in short.items())
+        counts = " and ".join(f"{outcome} for {count:,}" for outcome, count in short.items())
         blocks.append(
-            Caution(f"Of {len(fits.each):,} fits, {counts}. The tables' status says why.")
+            Caution(
+                f"Of {len(fits.each):,} fits, the status is {counts}. fits.csv and exact_fits.csv "
+                "say whose, and why."
+            )
         )
     opening = Section("Summary", [*blocks, *_cautions(fits.trials, found.notes)])
     files = {}
@@ -126,7 +129,9 @@ def _prediction(fitted: NetworkFits) -> list[Block]:
         )
         if best["gap"] > _CLEAR * best["gap_se"]:
             blocks.append(Lead(f"{text} So it misses something that can be predicted."))
-        elif best["gap"] > -_CLEAR * best["gap_se"]:
+        elif -_CLEAR * best["gap_se"] < best["gap"] < 0:
+            blocks.append(Lead(f"{text} The networks do no better, so they set no ceiling for it."))
+        elif best["gap"] >= 0:
             blocks.append(Lead(f"{text} The networks find nothing that it clearly misses."))
         else:
             blocks.append(

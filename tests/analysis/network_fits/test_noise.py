@@ -139,3 +139,32 @@ def test_a_player_without_a_choice_fails_alone(untrained, players, tmp_path):
     found = network_noise(untrained(), wf.read_trials(table, reward_range=(0, 100)))
     assert found.summary()["status"].tolist() == ["failed: there is no free choice to score", "ok"]
     assert "of 1 player is" in repr(wf.report.write_network_noise(found, tmp_path))
+
+
+def test_another_reward_range_than_in_training_does_not_pass_for_noise(fitted, players, tmp_path):
+    table = players.table.iloc[:100]
+    with pytest.raises(wf.WeberfitError, match="range of 0 to 100, and here it is 0 to 1000"):
+        network_noise(fitted, wf.read_trials(table, reward_range=(0, 1000)))
+    others = wf.read_trials(table.iloc[:20], reward_range=(0, 200))
+    fitted.save(tmp_path)
+    (note,) = network_noise(tmp_path, others, priors={"noise": 0.05}).notes
+    assert "here it is 0 to 200" in note
+    earlier = json.dumps({"fold": fitted.folds.fold, "marks": fitted.folds.marks})
+    fitted.save(tmp_path, {"folds.json": earlier})
+    assert Readers.of(tmp_path).other_scale(others) == []
+
+
+def test_groups_of_agents_are_read_apart(untrained):
+    networks = untrained(2)
+    table = networks.play("restless", 1, 20).table
+    table = table.assign(agent_group=table["participant"].map({"net001": "a", "net002": "b"}))
+    found = network_noise(networks, wf.read_trials(table, reward_range=(0, 100)))
+    assert found.players["agent_group"].tolist() == ["a", "b"]
+
+
+def test_data_in_the_place_of_the_networks_are_refused(cli, tmp_path):
+    (tmp_path / "trials.csv").touch()
+    status, printed = cli(
+        "rnn", "noise", tmp_path / "trials.csv", tmp_path, "--out", tmp_path / "o"
+    )
+    assert status == 1 and "folder first" in " ".join(printed.split())

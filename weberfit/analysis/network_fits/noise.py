@@ -19,7 +19,7 @@ from weberfit.analysis.network_fits.sequences import (
     unseen_by,
 )
 from weberfit.analysis.tables import as_text
-from weberfit.datasets.codes import find
+from weberfit.datasets.agents import GROUP, groups_of, split_for
 from weberfit.datasets.reading import read_trials
 from weberfit.fitting.fit_sets import FitSettings, run_fits
 from weberfit.fitting.fits import Fits, gathered
@@ -118,7 +118,7 @@ def network_noise(
         trials: A trial table, or anything that `read_trials` takes.
         agent: The number of one network that is to read everybody.
         scaled_noise: Whether noise grows with each unit's update. By default, as in training.
-        by: A column whose values are fitted separately.
+        by: A column whose values are fitted separately, as in `weberfit.fit`.
         priors: Numbers or scipy distributions for `noise` and `gain`, in place of the defaults.
         precision, seed, jobs, executor, keep, progress: As in `weberfit.fit`.
 
@@ -131,7 +131,7 @@ def network_noise(
         read_trials(trials),
     )
     readers.check(trials)
-    by = FitSettings(by).by and find(str(by), trials.table.columns)
+    by = split_for(trials, FitSettings(by).by)
     if by in _PLAYERS:
         raise WeberfitError(f"Results have a column {by!r} themselves. Rename yours to fit by it.")
     settings, networks = FitSettings(by, precision=precision, seed=seed), readers.networks
@@ -153,7 +153,12 @@ def network_noise(
             for own in setups.values()
         ]
     found = run_fits(READING_NOISE, todo, setups, runner, "Reading noise" if progress else None)
-    notes = unseen_by(networks.settings, trials.arrays)
+    notes = unseen_by(networks.settings, trials.arrays) + readers.other_scale(trials)
+    if len(groups_of(trials.table)) > 1 and not readers.folds:
+        notes.append(
+            "Each group of agents counts from 1, so none is known to be these networks. To read "
+            f"one group with its own networks, give --where {GROUP}=NAME."
+        )
     if networks.perturbation.input_noise:
         notes.append("The filter leaves out the networks' input noise, which may pass for noise.")
     return NetworkNoise(gathered(trials, settings, [found]), networks, assigned, tuple(notes))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from weberfit.analysis.network_fits.folds import Folds
+from weberfit.analysis.network_fits.folds import Folds, ranges_of
 from weberfit.analysis.network_fits.results import NetworkFits
 from weberfit.datasets.agents import agents_of
 from weberfit.datasets.trials import Trials
@@ -69,10 +69,25 @@ class Readers(NamedTuple):
                 f"These networks play {settings.arms} arms, and the data have {trials.arms}. "
                 "Train others on that task, or on these choices with weberfit rnn fit."
             )
+        if self.folds and self.folds.recognised(trials) and (found := self.other_scale(trials)):
+            raise WeberfitError(
+                f"{found[0]} They are the same people, so give the --reward-range of the training."
+            )
+
+    def other_scale(self, trials: Trials) -> list[str]:
+        """A sentence, if these rewards are not on the scale of the choices that were trained on."""
+        then, now = self.folds.ranges if self.folds else [], ranges_of(trials)
+        if not then or all(own in then for own in now):
+            return []
+        before, here = (" or ".join(f"{lo:g} to {hi:g}" for lo, hi in own) for own in (then, now))
+        return [
+            f"The networks were trained on a reward range of {before}, and here it is {here}. A "
+            "wrong range passes for noise."
+        ]
 
     def assign(self, trials: Trials, agent: int | None) -> pd.DataFrame:
         """Columns agent and relation, by participant. `agent` reads everybody, if it is given."""
-        agents, folds = self.networks.agents, self.folds or Folds({}, {})
+        agents, folds = self.networks.agents, self.folds or Folds({}, {}, [])
         if agent is not None and agent not in agents:
             known = listing(agents, quote=False)
             raise WeberfitError(f"There is no agent {agent!r}. There are: {known}.")

@@ -138,6 +138,8 @@ def recipe_for(trials: Trials, seed: int = 0, **settings: Any) -> Settings:
 
 def _notes(recipe: Settings, stops: list[int], fits: Fits) -> tuple[str, ...]:
     notes = []
+    if recipe.scaled_noise and not recipe.noise:
+        notes.append("These networks have no noise to scale. Give its size too, with --noise.")
     if min(stops) > 0.9 * recipe.updates:
         notes.append(
             "Every network was still improving at the end. More updates may predict better."
