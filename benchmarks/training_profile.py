@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.training import fused_job, has_networks, seconds
+from benchmarks.training import fused_cost, fused_job, has_networks, seconds
 from weberfit.rnn.draws import aligned_zeros, draw, draw_noise, draw_settings
 from weberfit.rnn.fused import likelihood, reinforce
 from weberfit.rnn.fused.engine import ChoicesTrainer, RewardTrainer
@@ -103,10 +103,12 @@ def main() -> None:
     if not has_networks():
         return
     peak = peak_rate()
-    print(f"The peak is {peak / 1e9:.0f} multiply-adds a nanosecond. Parts are in CPU-us.")
+    print(f"The peak is {peak / 1e9:.0f} multiply-adds a nanosecond. Times are in CPU-us.")
+    print("Each part includes its call from Python, so the parts add up to more than the update.")
     for objective, parts_of in ("choices", _on_choices), ("reward", _on_reward):
         for cell, units in product(("gru", "lstm"), (8, 48, 100)):
             parts = parts_of(cell, units)
             costs, least = _costs(parts), multiply_adds(objective, cell, units) / peak
             each = ", ".join(f"{n} {c * 1e6:.0f}" for n, c in zip(parts, costs, strict=True))
-            print(f"  {objective} {cell} {units}: {least * 1e6:.1f} at the peak; {each}")
+            whole = fused_cost(objective, cell, units)
+            print(f"  {objective} {cell} {units}: {whole * 1e6:.0f}, {least / whole:.0%}; {each}")

@@ -115,11 +115,7 @@ def multiply(product: Product, terms: Terms, columns: Span) -> None:
         at, double = columns.stop - left * WIDTH, size > 4
         if terms.direction < 0:
             at = columns.start + (left - size) * WIDTH
-        if not MANY_REGISTERS and (size == 4 or size == 8):
-            # Eight lanes of sums would spill. Two halves add each column's terms in the same order.
-            for half in range(2) if terms.direction > 0 else range(1, -1, -1):
-                _tile(product, terms, at + half * size * WIDTH // 2, np.intp(2), double)
-        elif MANY_REGISTERS and (size == 4 or size == 8):
+        if size == 4 or size == 8:
             _tile(product, terms, at, np.intp(4), double)
         elif size == 3 or size == 6:
             _tile(product, terms, at, np.intp(3), double)
