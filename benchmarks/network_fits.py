@@ -1,6 +1,7 @@
 """Networks fitted to choices: recovery of noise, the filter's speed, prediction, and people.
 
-`network_fits:recovery`, `:calibration`, `:speed`, `:prediction` and `:people` run one part each.
+`network_fits:recovery`, `:information`, `:calibration`, `:speed`, `:prediction` and `:people` run
+one part each.
 """
 
 import time
@@ -10,15 +11,18 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.special import softmax
 
 import weberfit as wf
 from benchmarks._shared import shared_folder
 from benchmarks.training import has_networks
 from weberfit.analysis.network_fits.filter import NetworkLikelihood
+from weberfit.analysis.network_fits.noise import _noise_prior
 from weberfit.analysis.network_fits.sequences import sequences_of, sittings_of
 from weberfit.fitting.replay import StudyReplay
 from weberfit.rnn.weights import weights_at
 from weberfit.runtime.compiled.compiling import cache_folder
+from weberfit.runtime.compiled.lanes import WIDTH
 
 QUIET = {"jobs": 1, "progress": False}
 READING = {"three_arms": {"arms": 3}, "gains_losses": {"reward_range": (-1, 1)}}
@@ -26,9 +30,9 @@ STUDIES = "clinical", "online", "lab", "binary", "three_arms", "four_arms", "pai
 
 
 @cache
-def trained(agents, cell="elman", updates=50_000):
-    kept = cache_folder() / "benchmark-networks" / f"noisy-{cell}"
-    settings = {"noise": 0.5, "cell": cell, "updates": updates, "seed": 2}
+def trained(agents, cell="elman", updates=50_000, seed=2):
+    kept = cache_folder() / "benchmark-networks" / f"noisy-{cell}-{seed}"
+    settings = {"noise": 0.5, "cell": cell, "updates": updates, "seed": seed}
     return wf.rnn.train("drifting", agents, keep=kept, jobs=1, **settings)
 
 
@@ -37,24 +41,72 @@ def timed(work, *arguments, **keywords):
     return work(*arguments, **keywords), time.process_time() - start
 
 
-def recovery():
-    """Networks that were trained with noise 0.5 play 160 trials with other noise."""
-    designs = [(trained(50), *own) for own in (("restless", 2), ("drifting", 1))]
-    designs += [(trained(10, cell, 10_000), "restless", 2) for cell in ("gru", "lstm")]
-    for networks, task, games in designs:
+def plays(dearest=30):
+    """Networks that were trained with noise 0.5 play 160 trials with other noise.
+
+    `dearest` gated agents play with noise 1, which takes the most particles.
+    """
+    designs = [(50, "elman", 50_000, *own) for own in (("restless", 2), ("drifting", 1))]
+    designs += [(30, cell, 10_000, "restless", 2) for cell in ("gru", "lstm")]
+    for agents, cell, updates, task, games in designs:
         for noise in 0, 0.5, 1:
-            agents = len(networks)
+            count = dearest if noise == 1 and cell != "elman" else agents
+            networks = trained(count, cell, updates, seed=3)
             played = networks.perturbed(noise=noise).play(task, games, 160 // games, jobs=1)
-            found, seconds = timed(wf.analysis.network_noise, networks, played, **QUIET)
-            table = found.summary()
-            held = (table["noise_lo"] <= noise) & (noise <= table["noise_hi"])
-            print(
-                f"{networks.settings.cell}, {games} x {160 // games} {task}, noise {noise}: median "
-                f"{table['noise_mean'].median():.3f}, posterior SD {table['noise_sd'].median():.2f}"
-                f", {held.sum()} of {agents} intervals hold it, {(table['status'] == 'ok').sum()} "
-                f"ok; {seconds / agents:.2f} CPU-s an agent",
-                flush=True,
-            )
+            yield f"{cell}, {games} x {160 // games} {task}, noise {noise}", noise, networks, played
+
+
+def median(values):
+    """With its bootstrap standard error."""
+    again = np.median(np.random.default_rng(0).choice(values, (2000, len(values))), axis=1)
+    return f"{np.median(values):.3f} ± {again.std():.3f}"
+
+
+def recovery():
+    """The default fit."""
+    for label, noise, networks, played in plays(dearest=10):
+        found, seconds = timed(wf.analysis.network_noise, networks, played, **QUIET)
+        table, agents = found.summary(), len(networks)
+        held = (table["noise_lo"] <= noise) & (noise <= table["noise_hi"])
+        print(
+            f"{label}: median {median(table['noise_mean'])}, posterior SD "
+            f"{table['noise_sd'].median():.2f}, {held.sum()} of {agents} intervals hold it, "
+            f"{(table['status'] == 'ok').sum()} ok; lead {found.players['lead'].median():.1f}; "
+            f"{seconds / agents:.2f} CPU-s an agent",
+            flush=True,
+        )
+
+
+def information():
+    """What the choices say of the noise at the true gain of 1, on a grid, with and without priors.
+
+    A fault in the filter would show in the pooled estimate, which no prior pulls.
+    """
+    grid, rng = np.arange(2 * WIDTH) * 0.05, np.random.default_rng(0)
+    values, flat = np.c_[grid, np.ones_like(grid)], np.linspace(0, grid[-1], 500)
+
+    def means(curves, draws):
+        return softmax([np.interp(draws, grid, own) for own in curves], axis=1) @ draws
+
+    for label, _, networks, played in plays():
+        curves, settings = [], networks.settings
+        for agent, group in enumerate(played.groups()):
+            own = played.take(group.rows)
+            choices = sequences_of(settings, own.arrays, sittings_of(own))
+            weights = weights_at(networks.weights, agent)
+            filters = NetworkLikelihood(settings, weights, False, choices).filter()
+            curves.append(filters.run(values, np.full(2, 128), rng).by_block.sum(axis=1))
+        curves = np.array(curves)
+        default = _noise_prior(networks).values(stats.norm.ppf(np.linspace(0, 1, 502)[1:-1]))
+        default = default[default <= grid[-1]]
+        pooled = means(rng.choice(curves, (200, len(curves))).sum(axis=1), flat)
+        print(
+            f"{label}: default prior {median(means(curves, default))}, flat prior "
+            f"{median(means(curves, flat))}; pooled {means([curves.sum(axis=0)], flat)[0]:.3f} ± "
+            f"{pooled.std():.3f}; 0.5 is likelier than 0 for "
+            f"{(curves[:, 10] > curves[:, 0]).sum()} of {len(curves)}",
+            flush=True,
+        )
 
 
 def calibration(count=600):
@@ -159,5 +211,12 @@ def people(*names):
 
 def main(*parts):
     if has_networks():
-        for part in parts or ("recovery", "calibration", "speed", "prediction", "people"):
+        for part in parts or (
+            "recovery",
+            "information",
+            "calibration",
+            "speed",
+            "prediction",
+            "people",
+        ):
             globals()[part]()
