@@ -6,7 +6,9 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import weberfit as wf
-from weberfit.fitting.population.approximation import Approximation, FitDraws
+from weberfit.fitting.population.approximation import Approximation
+from weberfit.fitting.population.draws import FitDraws, Region, top_up
+from weberfit.runtime.jobs.runner import Runner
 
 ALIKE = {"alpha": 0.4, "tau": 0.05, "zeta": 0.25}
 
@@ -93,10 +95,10 @@ def test_the_posterior_and_left_out_scores_match_quadrature(dozen, plain):
 def test_thin_draws_are_noticed_and_mended(cohort):
     fits = cohort(ALIKE, participants=1)[0]
     centre, sd, rng = np.array([0.3, -1.0, -1.2]), np.full(3, 0.08), np.random.default_rng(0)
-    fit_draws = FitDraws.of(fits, fits.each[0], list(ALIKE), rng)
-    assert fit_draws.weigh(centre, sd).effective < 20
-    fit_draws.mixture(centre, sd, 1000, 5)
-    mended = fit_draws.weigh(centre, sd)
+    fit_draws = FitDraws.of(fits, fits.each[0], list(ALIKE))
+    assert fit_draws.weigh(Region(centre, sd)).effective < 20
+    top_up({0: fit_draws}, Region(centre[None], sd[None]), 1000, 0, Runner(), None)
+    mended = fit_draws.weigh(Region(centre, sd))
     values = fits.setup("weber").space(list(ALIKE)).values(centre + sd * rng.normal(size=(8000, 3)))
     direct = fits.likelihood(fits.each[0]).estimate(values, 16, rng).sum(axis=1)
     assert mended.effective > 750

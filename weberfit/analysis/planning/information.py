@@ -4,19 +4,14 @@ import numpy as np
 
 from weberfit.analysis.planning.effects import Cohort
 from weberfit.fitting.fits import Fits
-from weberfit.fitting.population.approximation import FitDraws
-from weberfit.fitting.population.mixtures import (
-    Effects,
-    Mixtures,
-    component_count,
-    integrate,
-    multiply,
-)
-from weberfit.runtime.jobs.threads import run_jobs
+from weberfit.fitting.population.draws import FitDraws, Region, top_up
+from weberfit.fitting.population.integrals import Effects, Integrals
+from weberfit.fitting.population.mixtures import Mixtures, component_count, multiply
+from weberfit.runtime.jobs.runner import Runner
 from weberfit.runtime.seeds import generator
 
 _EFFECTIVE_DRAWS, _RESAMPLES = 100, 200
-_STEP, _LEAST_CURVATURE = 1e-3, 1e-3
+_STEP, _LEAST_CURVATURE = 1e-2, 1e-3
 
 
 def effect_error(cohort: Cohort, fits: Fits, seed: int, jobs: int | None) -> tuple[float, float]:
@@ -49,34 +44,29 @@ def _mixtures(cohort: Cohort, fits: Fits, seed: int, jobs: int | None) -> Mixtur
     people, conditions, width = cohort.means.shape
     names = fits.setup(fits.models[0]).free
     usable = np.array([not fit.failed for fit in fits.each])
-    draws = [
-        FitDraws.of(fits, fit, names, generator(seed, "power", fit.participant))
-        for fit in fits.of(fits.models[0])
-    ]
+    draws = [FitDraws.of(fits, fit, names) for fit in fits.of(fits.models[0])]
     variances = np.ones((len(draws), width))
     for row, fit_draws in zip(variances, draws, strict=True):
-        row[fit_draws.columns] = fit_draws.variances()
+        row[fit_draws.columns] = fit_draws.variances
     sds = np.sqrt(cohort.own**2 + cohort.shared**2 + np.median(variances, axis=0) / 2)
     centres, count = cohort.means.reshape(-1, width)[usable], component_count(width, conditions)
-    forms = run_jobs(
-        lambda unit: draws[unit].mixture(centres[unit], sds, _EFFECTIVE_DRAWS, count),
-        range(len(draws)),
-        jobs,
-    )
+    region = Region(centres, np.broadcast_to(sds, centres.shape))
+    top_up(dict(enumerate(draws)), region, _EFFECTIVE_DRAWS, seed, Runner.of(jobs), None)
+    forms = [own.mixture(region, unit, count, seed) for unit, own in enumerate(draws)]
     units = np.where(usable, usable.cumsum() - 1, -1).reshape(people, conditions)
     return multiply(np.array(forms), units, np.arange(width))
 
 
 def _curvatures(mixtures: Mixtures, cohort: Cohort) -> np.ndarray:
     """(people, conditions, parameters, conditions, parameters), of each person in their means."""
-    shape = cohort.means.shape
+    shape, integrals = cohort.means.shape, Integrals(mixtures)
     means, own, shared = (
         np.broadcast_to(array, shape).reshape(shape[0], -1).T.copy()
         for array in (cohort.means, cohort.own, cohort.shared)
     )
 
     def slopes(step: np.ndarray) -> np.ndarray:
-        return integrate(mixtures, Effects(means + step[:, None], own, shared)).by_mean
+        return integrals(Effects(means + step[:, None], own, shared)).by_mean
 
     changes = np.array([slopes(-step) - slopes(step) for step in _STEP * np.eye(len(means))])
     return changes.T.reshape(*shape, *shape[1:]) / (2 * _STEP)

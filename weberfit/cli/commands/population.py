@@ -48,7 +48,7 @@ def command(
     from weberfit.report.population import overview, write_population
 
     settings = {"free_repeat": free_repeat, "quick": quick, "seed": seed, "jobs": jobs}
-    found = fit(sets, chosen, formula=formula, covariates=covariates, **settings)  # type: ignore[arg-type]
+    found = fit(sets, chosen, formula=formula, covariates=covariates, keep=out, **settings)  # type: ignore[arg-type]
     typer.echo(overview(found))
     if report:
         write_population(found, out, overwrite)

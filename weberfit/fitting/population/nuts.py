@@ -5,118 +5,100 @@ PyMC's stepping.
 """
 
 import warnings
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from types import SimpleNamespace
 
 import numpy as np
 import pymc as pm
-from pymc.blocking import DictToArrayBijection, RaveledVars
 from pymc.step_methods.hmc.quadpotential import QuadPotentialFullAdapt
 from scipy.optimize import minimize
-from scipy.special import expit
 
-from weberfit.fitting.population.pymc_models import spread_of
+from weberfit.fitting.population.density import Density
 from weberfit.fitting.population.pytensor_bridge import numba_backend
-from weberfit.runtime.jobs.threads import wait_for
+from weberfit.runtime.jobs.threads import progress_bar
 
 CHAINS = 4
 STATISTICS = ("diverging", "energy", "tree_size", "step_size")
 
-_TUNING, _SETTLING, _ACCEPTANCE = 400, 40, 0.9
-
-
-class Density(NamedTuple):
-    """A model, a point of it, and its log density with gradient as a function of a flat array."""
-
-    model: pm.Model
-    start: dict[str, np.ndarray]
-    function: Any
-
-
-def compile_during(model: pm.Model, work: Callable[[], None], at_once: bool) -> Density:
-    """The first compilation takes as long as filtering a study, so it can share that time."""
-    sizes = {name: len(labels) for name, labels in model.coords.items()}
-    start = {
-        model.rvs_to_values[variable].name: np.zeros(
-            [sizes[dim] for dim in model.named_vars_to_dims[variable.name]]
-        )
-        for variable in model.free_RVs
-    }
-
-    @numba_backend()
-    def compiled() -> Density:
-        function = model.logp_dlogp_function(ravel_inputs=True, initial_point=start)
-        function.set_extra_values({})
-        function(DictToArrayBijection.map(start).data)  # numba compiles on the first call
-        return Density(model, start, function)
-
-    if not at_once:
-        density = compiled()
-        work()
-        return density
-    compiler = ThreadPoolExecutor(1)
-    compiling = compiler.submit(compiled)
-    compiler.shutdown(wait=False)  # An untimed wait would hold up Ctrl-C on Windows.
-    work()
-    wait_for([compiling])
-    return compiling.result()
+_TUNING, _SETTLING, _ACCEPTANCE = 300, 25, 0.85
+_STEP = 1e-2  # for second derivatives; far above the rounding in the first
 
 
 class Chains:
     """Four chains that share their tuning, from starts twice as scattered as the posterior."""
 
-    def __init__(self, compiled: Density, rng: np.random.Generator) -> None:
-        model, start, density = compiled
-        origin = DictToArrayBijection.map(start)
-        mode, covariance = _laplace(density, origin.data)
-        with warnings.catch_warnings(action="ignore"):  # that dense adaptation is experimental
-            potential = QuadPotentialFullAdapt(
-                len(mode), mode, covariance, 5 * len(mode), 10 * _TUNING, update_window=10, rng=rng
-            )
-        self._step = pm.NUTS(
-            model=model,
-            potential=potential,
-            target_accept=_ACCEPTANCE,
-            initial_point=start,
-            logp_dlogp_func=density,
-            rng=rng,
-        )
-        starts = rng.multivariate_normal(mode, 4 * covariance, CHAINS)
-        self._points = [
-            DictToArrayBijection.rmap(RaveledVars(flat, origin.point_map_info)) for flat in starts
-        ]
-        self._run(0, _TUNING)
-        self._step.stop_tuning()
-        for chain in range(CHAINS):
-            self._run(chain, _SETTLING)
+    def __init__(self, density: Density, rng: np.random.Generator, label: str | None) -> None:
+        self._density, self._label = density, label
+        with progress_bar(label and f"{label}: tuning", _TUNING + CHAINS * _SETTLING) as advance:
+            mode = _mode_at_knees(density)
+            covariance = _covariance(density, mode)
+            self._step = _nuts(density, mode, covariance, rng)
+            self._points = rng.multivariate_normal(mode, 4 * covariance, CHAINS)
+            for _ in range(_TUNING):
+                self._move(0), advance(1)
+            self._step.stop_tuning()
+            for chain in np.arange(CHAINS).repeat(_SETTLING):
+                self._move(chain), advance(1)
 
     def draw(self, count: int) -> dict[str, np.ndarray]:
         """The next draws of the model's variables and of `STATISTICS`, (chains, count, ...)."""
-        runs = [self._run(chain, count) for chain in range(CHAINS)]
-        found = {
-            name: np.array([[row[name] for row in run] for run in runs]) for name in runs[0][0]
+        points, rows = np.empty((CHAINS, count, self._density.size)), []
+        with progress_bar(self._label, CHAINS * count) as advance:
+            for chain, draw in np.ndindex(CHAINS, count):
+                rows.append(self._move(chain))
+                points[chain, draw] = self._points[chain]
+                advance(1)
+        statistics = {
+            name: np.reshape([row[name] for row in rows], (CHAINS, -1)) for name in STATISTICS
         }
-        found["spread"] = spread_of(found.pop("spread_softplus__"))
-        if "correlation_interval__" in found:
-            found["correlation"] = expit(found.pop("correlation_interval__"))
-        return found
+        return self._density.variables(points) | statistics
 
-    def _run(self, chain: int, count: int) -> list[dict[str, Any]]:
-        rows = []
-        for _ in range(count):
-            self._points[chain], (statistics,) = self._step.step(self._points[chain])
-            rows.append(self._points[chain] | {name: statistics[name] for name in STATISTICS})
-        return rows
+    def _move(self, chain: int) -> dict[str, float]:
+        moved, (statistics,) = self._step.step({"point": self._points[chain]})
+        self._points[chain] = moved["point"]
+        return statistics
 
 
-def _laplace(density: Any, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _nuts(
+    density: Density, mode: np.ndarray, covariance: np.ndarray, rng: np.random.Generator
+) -> pm.NUTS:
+    """The sampler takes the density in the place of the function that it would compile."""
+    function = SimpleNamespace(
+        _pytensor_function=density, _raveled_inputs=True, _extra_vars_shared={}, dtype="float64"
+    )
+    # The warning is that dense adaptation is experimental.
+    with numba_backend(), pm.Model(), warnings.catch_warnings(action="ignore"):
+        pm.Flat("point", shape=len(mode))
+        potential = QuadPotentialFullAdapt(
+            len(mode), mode, covariance, 5 * len(mode), 10 * _TUNING, update_window=10, rng=rng
+        )
+        return pm.NUTS(
+            potential=potential,
+            target_accept=_ACCEPTANCE,
+            initial_point={"point": mode},
+            logp_dlogp_func=function,
+            rng=rng,
+        )
+
+
+def _mode_at_knees(density: Density) -> np.ndarray:
+    """Move each spread's knee to where its posterior lies, and return the mode.
+
+    A spread near 0 then has tails of like length on both sides, which allows long steps.
+    """
+
     def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = density(point)
         return (-value, -gradient) if np.isfinite(value) else (1e30, np.zeros(len(point)))
 
-    mode = minimize(cost, start + 1e-3, jac=True, method="L-BFGS-B").x
-    steps = 1e-4 * np.eye(len(mode))
-    hessian = np.array([cost(mode + step)[1] - cost(mode - step)[1] for step in steps]) / 2e-4
-    curvatures, axes = np.linalg.eigh(hessian + hessian.T)
-    return mode, axes / np.maximum(curvatures / 2, 0.02) @ axes.T
+    mode, density.knees = np.zeros(density.size), np.ones(len(density.knees))
+    mode = minimize(cost, mode, jac=True, method="L-BFGS-B").x
+    density.knees = density.variables(mode)["spread"].ravel()
+    mode[density.spreads] = np.log(np.e - 1)
+    return minimize(cost, mode, jac=True, method="L-BFGS-B").x
+
+
+def _covariance(density: Density, mode: np.ndarray) -> np.ndarray:
+    steps = _STEP * np.eye(len(mode))
+    hessian = np.array([density(mode - step)[1] - density(mode + step)[1] for step in steps])
+    curvatures, axes = np.linalg.eigh((hessian + hessian.T) / (4 * _STEP))
+    return axes / np.maximum(curvatures, 0.1) @ axes.T

@@ -8,14 +8,13 @@ probit). For a unit with covariates x,
 and one person's scores in two conditions have a `correlation`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
@@ -24,8 +23,9 @@ from weberfit.datasets.wording import listing, quoted
 from weberfit.fitting.filter.likelihood import Likelihood
 from weberfit.fitting.fits import Fits, opened
 from weberfit.fitting.population.design import DesignMatrices, make_design, stated_parameters
+from weberfit.fitting.population.integrals import Effects
 from weberfit.fitting.population.latent import MOST_PARAMETERS
-from weberfit.fitting.population.mixtures import Effects, Mixtures
+from weberfit.fitting.population.mixtures import Mixtures
 from weberfit.fitting.population.pytensor_bridge import (
     LatentLikelihood,
     MarginalLikelihood,
@@ -42,7 +42,7 @@ from weberfit.simulators.models.parameter_index import varying_columns
 
 # An exponential prior is densest at no spread, and leaves the rest to the data.
 MEAN_SPREAD = 0.5
-_KNEE = 0.05
+KNEE = 0.05
 
 
 class _Softplus(Transform):
@@ -51,18 +51,27 @@ class _Softplus(Transform):
     name, ndim_supp = "softplus", 0
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        return _KNEE * pt.softplus(value)
+        return KNEE * pt.softplus(value)
 
     def forward(self, value: Any, *inputs: Any) -> Any:
-        return value / _KNEE + pt.log1mexp(-value / _KNEE)
+        return value / KNEE + pt.log1mexp(-value / KNEE)
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return np.log(_KNEE) - pt.softplus(-value)
+        return np.log(KNEE) - pt.softplus(-value)
 
 
-def spread_of(unconstrained: np.ndarray) -> np.ndarray:
-    """Spreads from the numbers that the sampler moves."""
-    return _KNEE * np.logaddexp(0, unconstrained)
+class Slots(NamedTuple):
+    """How the model's variables reach each person's parameters in each condition.
+
+    Attributes:
+        matrix: (coefficients, slots * people), the design.
+        spreads: (slots, people), places among the flattened spreads.
+        pairing: (slots, paired families), 1 where a slot belongs to one.
+    """
+
+    matrix: np.ndarray
+    spreads: np.ndarray
+    pairing: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -97,43 +106,44 @@ class Hierarchy:
             "spread", 1 / MEAN_SPREAD, dims=("cell", "parameter"), default_transform=_Softplus()
         )
         correlation = pm.Uniform("correlation", dims="family") if self.paired else None
-        return self.effects(coefficient, spread, correlation, self._shared)
+        return self.effects(coefficient, spread, correlation)
 
-    def effects(
-        self, coefficient: Any, spread: Any, correlation: Any, arrays: Any = None
-    ) -> Effects:
+    def effects(self, coefficient: Any, spread: Any, correlation: Any) -> Effects:
         """What the model's variables, as NumPy or PyTensor values, mean for each person."""
-        matrices, spreads, families, is_paired = arrays or self._arrays
-        means, sds = (matrices * coefficient[:, None, None]).sum(axis=0), spread.ravel()[spreads]
+        matrix, spreads, pairing = self.slots
+        # No matrix products, for which PyTensor would look for a BLAS and warn without one.
+        means = (matrix * coefficient[:, None]).sum(axis=0).reshape(spreads.shape)
+        sds = spread.ravel()[spreads]
         if correlation is None:
             return Effects(means, sds, 0 * means)
-        own, shared = (1 - is_paired * correlation[families]), correlation[families]
-        return Effects(means, sds * own[:, None] ** 0.5, sds * (is_paired * shared**0.5)[:, None])
+        own = (1 - (pairing * correlation).sum(axis=1)) ** 0.5
+        shared = (pairing * correlation**0.5).sum(axis=1)
+        return Effects(means, sds * own[:, None], sds * shared[:, None])
 
-    def marginal_model(self, mixtures: Mixtures) -> tuple[pm.Model, Any]:
-        """The model with people integrated out, and the variable that holds the mixtures' forms."""
-        forms, families = map(pytensor.shared, mixtures, mixtures._fields)
+    def effects_at(self, draws: Mapping[str, np.ndarray], place: tuple[int, ...]) -> Effects:
+        """The `effects` of one chain's one draw."""
+        names = "coefficient", "spread", "correlation"
+        return self.effects(*(draws[name][place] if name in draws else None for name in names))
+
+    def marginal_model(self, mixtures: Mixtures) -> pm.Model:
+        """The model with people integrated out."""
         with numba_backend(), pm.Model(coords=self.coords) as model:
-            outputs: Any = MarginalLikelihood()(forms, families, *self.priors())
+            outputs: Any = MarginalLikelihood(mixtures)(*self.priors())
             pm.Potential("choices", outputs[0].sum())
-        return model, forms
+        return model
 
     @cached_property
-    def _arrays(self) -> tuple[np.ndarray, ...]:
+    def slots(self) -> Slots:
+        """The design, by slot and person."""
         (codes, names), units = self.sample.families, self.sample.units
         matrices = self.design.matrices[units].reshape(len(units), -1, len(self.coords["column"]))
         spreads = self.design.cells[units][..., None] * len(codes) + np.arange(len(codes))
-        slots = [names[code] for code in np.tile(codes, units.shape[1])]
-        families = [self.paired.index(name) if name in self.paired else 0 for name in slots]
-        is_paired = np.isin(slots, self.paired).astype(float)
-        found = matrices, spreads.reshape(len(units), -1), np.array(families), is_paired
-        return tuple(array.T.copy() for array in found)
-
-    @property
-    def _shared(self) -> list[Any]:
-        """As variables, so that PyTensor's cache of compiled code serves every data set."""
-        names = "design", "spread_of_slot", "family_of_slot", "is_paired"
-        return [pytensor.shared(*pair) for pair in zip(self._arrays, names, strict=True)]
+        families = np.tile(codes, units.shape[1])
+        return Slots(
+            matrices.T.reshape(matrices.shape[-1], -1),
+            spreads.reshape(len(units), -1).T.copy(),
+            np.equal.outer(families, [names.index(name) for name in self.paired]).astype(float),
+        )
 
 
 def particle_model(

@@ -3,7 +3,6 @@
 import hashlib
 import threading
 import warnings
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,20 +10,15 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS
-from pytensor.link.numba.dispatch.basic import (
-    generate_fallback_impl,
-    numba_funcify,
-    numba_njit,
-    register_funcify_default_op_cache_key,
-)
+from pytensor.link.numba.dispatch.basic import generate_fallback_impl, numba_funcify
 
 from weberfit.fitting.filter.likelihood import Likelihood
+from weberfit.fitting.population.integrals import Effects, Integrals
 from weberfit.fitting.population.latent import latent_scores
-from weberfit.fitting.population.mixtures import Effects, Mixtures, integrate
+from weberfit.fitting.population.mixtures import Mixtures
 from weberfit.fitting.priors import Space
 from weberfit.runtime.compiled.compiling import cache_folder
 from weberfit.runtime.compiled.internals import keeping_machine_code_of
@@ -57,45 +51,35 @@ def numba_backend() -> Iterator[None]:
         _SETTINGS.release()
 
 
-class MarginalLikelihood(Op):
-    """`mixtures.integrate`: people's log likelihoods, followed by their gradients."""
+class _InPython(Op):
+    """An operation that PyTensor's compiled code calls back into Python for."""
 
-    __props__ = ()
+
+class MarginalLikelihood(_InPython):
+    """People's log likelihoods given a population's `Effects`, followed by their gradients."""
+
+    def __init__(self, mixtures: Mixtures) -> None:
+        self.mixtures = mixtures
 
     def make_node(self, *inputs: Any) -> Apply:
         outputs = [pt.dvector(), pt.dmatrix(), pt.dmatrix(), pt.dmatrix()]
         return Apply(self, list(map(pt.as_tensor, inputs)), outputs)
 
     def perform(self, node: Apply, inputs: Any, storage: Any) -> None:
-        arrays = list(map(np.ascontiguousarray, inputs))
-        results = integrate(Mixtures(*arrays[:2]), Effects(*arrays[2:]))
-        for cell, result in zip(storage, results, strict=True):
+        # Memory of its own for each call, since a sampler's chains may be threads.
+        for cell, result in zip(storage, Integrals(self.mixtures)(Effects(*inputs)), strict=True):
             cell[0] = result
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[place >= 2, False, False, False] for place in range(5)]
+        return [[True, False, False, False]] * 3
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        gradients = [cotangents[0] * gradient for gradient in outputs[1:]]
-        return [DisconnectedType()(), DisconnectedType()(), *gradients]
+        return [cotangents[0] * gradient for gradient in outputs[1:]]
 
     L_op: Any = pullback  # its name in PyTensor 2
 
 
-@register_funcify_default_op_cache_key(MarginalLikelihood)
-def _marginal_for_numba(op: Op, **details: Any) -> Any:
-    @numba_njit
-    def marginal(forms: Any, families: Any, means: Any, own: Any, shared: Any) -> Any:
-        found = integrate(
-            Mixtures(forms, families), Effects(means.copy(), own.copy(), shared.copy())
-        )
-        return found.logs, found.by_mean, found.by_own, found.by_shared
-
-    # When users sample, PyTensor keeps the machine code, and must know if the kernel has changed.
-    return marginal, zlib.crc32(code_hash(Mixtures.__module__).encode())
-
-
-class _OfChoices(Op):
+class _OfChoices(_InPython):
     """A function of the normal scores of a model's free parameters."""
 
     def __init__(self, likelihood: Likelihood, space: Space) -> None:
@@ -148,7 +132,7 @@ class LatentLikelihood(_OfChoices):
     L_op: Any = pullback
 
 
-@numba_funcify.register(_OfChoices)
+@numba_funcify.register(_InPython)
 def _in_python_for_numba(op: Op, node: Apply, **details: Any) -> Any:
     with warnings.catch_warnings(action="ignore"):  # that Python is slow; the work is in kernels
         return generate_fallback_impl(op, node)

@@ -20,6 +20,7 @@ from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.netcdf import through_memory
 from weberfit.runtime.files.store import Content, PathLike, open_folder, save_folder
 from weberfit.runtime.files.studies import Study
+from weberfit.runtime.jobs.journal import forget
 
 LEAST_ESS, MOST_R_HAT = 400, 1.01
 KIND, FORMAT_VERSION = "a population", 1
@@ -42,6 +43,7 @@ class Population:
         notes: Why this model, and what was left out, reconciled or mended; some are warnings.
         with_repeat: For a contrast in zeta, the same analysis with `repeat` freed.
         inputs: The files that were read, which saving never replaces.
+        job_keys: Those of the kept filtering, which saving makes needless.
     """
 
     draws: dict[str, xr.Dataset]
@@ -49,6 +51,7 @@ class Population:
     notes: tuple[str, ...]
     with_repeat: "Population | None" = None
     inputs: tuple[Path, ...] = ()
+    job_keys: frozenset[str] = frozenset()
 
     @property
     def model(self) -> str:
@@ -179,6 +182,7 @@ class Population:
                 files[f"posterior{suffix}.nc"] = partial(_write, one)
         study = Study({}, self.details.get("people", {}), self.inputs)
         save_folder(folder, KIND, FORMAT_VERSION, {**files, **(extras or {})}, study, overwrite)
+        forget(folder, self.job_keys)
 
     def __repr__(self) -> str:
         people = self.draws["log_likelihood"].sizes["person"]

@@ -22,6 +22,7 @@ from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.fitting.study import fit_setups
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.jobs.runner import Jobs
 from weberfit.simulators.models.parameters import base_name
 
 GROUP = "group"
@@ -109,7 +110,7 @@ class Sample:
 
 
 def gather(
-    fits: Any, model: Any, jobs: int | None, label: str | None, needed: Collection[str] = ()
+    fits: Any, model: Any, jobs: Jobs, label: str | None, needed: Collection[str] = ()
 ) -> Sample:
     """Check that the sets belong together, and refit those whose priors differ from the first's.
 
@@ -136,7 +137,7 @@ def gather(
     return replace(sample, studies=studies, model_notes=about)
 
 
-def with_repeat_freed(sample: Sample, jobs: int | None, label: str | None) -> Sample | None:
+def with_repeat_freed(sample: Sample, jobs: Jobs, label: str | None) -> Sample | None:
     """The same people under the model with a repetition bias; None where that adds nothing."""
     old = sample.setup
     if not {"zeta", "tau"} <= {*sample.families[1]} or "repeat" in old.model.parameters:
@@ -161,7 +162,7 @@ def with_repeat_freed(sample: Sample, jobs: int | None, label: str | None) -> Sa
 
 
 def _alike(
-    studies: dict[str, Fits], model: str, jobs: int | None, label: str | None
+    studies: dict[str, Fits], model: str, jobs: Jobs, label: str | None
 ) -> tuple[dict[str, Fits], list[str]]:
     """Every set's fits of one model under the first set's priors, and notes on any refits."""
     sets, notes = with_only(studies, [model], jobs, bool(label)), []
@@ -190,7 +191,7 @@ def _model_notes(studies: dict[str, Fits], sets: dict[str, Fits], model: str) ->
     return tuple(notes)
 
 
-def _refit(fits: Fits, setup: Setup, jobs: int | None, label: str | None) -> Fits:
+def _refit(fits: Fits, setup: Setup, jobs: Jobs, label: str | None) -> Fits:
     label = label and f"Fitting {setup.name}"
     return fit_setups(_units(fits.trials), [setup], fits.settings, jobs, label)
 

@@ -1,7 +1,8 @@
 """Fitting a population to saved fits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +12,44 @@ import pymc as pm
 from weberfit.datasets.notes import Note
 from weberfit.datasets.wording import listing
 from weberfit.fitting.arviz_bridge import convergence
-from weberfit.fitting.population.approximation import Approximation, Region
+from weberfit.fitting.population.approximation import Approximation
+from weberfit.fitting.population.density import Density
 from weberfit.fitting.population.design import DesignMatrices, make_design, stated_parameters
-from weberfit.fitting.population.nuts import STATISTICS, Chains, compile_during
+from weberfit.fitting.population.draws import Region
+from weberfit.fitting.population.integrals import Integrals
+from weberfit.fitting.population.mixtures import Mixtures
+from weberfit.fitting.population.nuts import STATISTICS, Chains
 from weberfit.fitting.population.pymc_models import Hierarchy
 from weberfit.fitting.population.results import LEAST_ESS, MOST_R_HAT, Population
 from weberfit.fitting.population.sample import Sample, gather, with_repeat_freed
 from weberfit.fitting.population.summaries import Terms, assemble
 from weberfit.runtime.errors import WeberfitError
-from weberfit.runtime.jobs.threads import progress_bar, worker_count
+from weberfit.runtime.files.store import PathLike
+from weberfit.runtime.jobs.runner import Runner
 from weberfit.runtime.seeds import generator, stream_key
 
 Formulas = str | Sequence[str] | None
 
-EFFECTIVE_DRAWS, QUICK_EFFECTIVE_DRAWS = 1000, 150
+# Effective draws for each fit. Their Monte Carlo error, in posterior SDs of the population, does
+# not grow with the sample. A small one gets more, as its posterior roams further from a reference.
+_FEWEST_EFFECTIVE, _MOST_EFFECTIVE, _EFFECTIVE_IN_ALL, _QUICK_EFFECTIVE = 250, 1000, 24_000, 120
 _FIRST_DRAWS, _MORE_DRAWS, _MOST_DRAWS, _MOST_MENDS = 500, 250, 4000, 3
+# A first look, and in references' SDs the allowance for its error.
+_PROBING_DRAWS, _MARGIN = 50, 0.15
+# A change of the log density with this SD moves no mean by more than as many posterior SDs.
+_NEGLIGIBLE_CHANGE = 0.15
+
+
+@dataclass(frozen=True)
+class _Recorder(Runner):
+    """A runner that notes the keys of all the work that it keeps."""
+
+    keys: set[str] = field(default_factory=set)
+
+    def run_keyed(self, *args: Any, **keywords: Any) -> tuple[list[Any], list[str]]:
+        results, keys = super().run_keyed(*args, **keywords)
+        self.keys.update(keys)
+        return results, keys
 
 
 def fit(
@@ -38,6 +62,7 @@ def fit(
     quick: bool = False,
     seed: int = 0,
     jobs: int | None = None,
+    keep: PathLike | None = None,
     progress: bool = True,
 ) -> Population:
     """Fit a population to people's fits.
@@ -55,16 +80,18 @@ def fit(
         quick: Little filtering and one short run of NUTS, for a first look.
         seed: The same seed gives the same numbers, whatever `jobs` is.
         jobs: The cores to use; all by default.
+        keep: A folder that keeps the filtering as it is done, so that a run which was stopped
+            need not repeat it. Saving the population there clears it.
         progress: Whether to show a bar in a terminal or notebook.
     """
-    stream_key(seed), worker_count(jobs)
-    label = "Filtering" if progress else None
+    stream_key(seed)
+    runner, label = _Recorder.of(jobs, keep=keep), "Filtering" if progress else None
 
     def analyse(sample: Sample, design: DesignMatrices) -> Population:
-        enough = QUICK_EFFECTIVE_DRAWS if quick else EFFECTIVE_DRAWS
-        return _sample(Approximation(sample, design, enough, seed, jobs), quick, seed, label)
+        enough = _QUICK_EFFECTIVE if quick else _enough(sample)
+        return _sample(Approximation(sample, design, enough, seed, runner), quick, seed, label)
 
-    sample = gather(fits, model, jobs, label, stated_parameters(formula))
+    sample = gather(fits, model, runner, label, stated_parameters(formula))
     design = make_design(sample, formula, covariates)
     design.print_warnings()
     found = analyse(sample, design)
@@ -73,9 +100,10 @@ def fit(
     if quick:
         rough = Note.warning("this was a quick run. Leave out quick for numbers to publish.")
         found = replace(found, notes=(rough, *found.notes))
-    if free_repeat and found.effects("zeta") and (freed := with_repeat_freed(sample, jobs, label)):
-        return replace(found, with_repeat=analyse(freed, make_design(freed, formula, covariates)))
-    return found
+    frees = free_repeat and found.effects("zeta")
+    if frees and (freed := with_repeat_freed(sample, runner, label)):
+        found = replace(found, with_repeat=analyse(freed, make_design(freed, formula, covariates)))
+    return replace(found, job_keys=frozenset(getattr(runner, "keys", ())))
 
 
 def model(
@@ -95,9 +123,9 @@ def model(
     sample = gather(fits, model, jobs, None, stated_parameters(formula))
     design = make_design(sample, formula, covariates)
     design.print_warnings()
-    approximation = Approximation(sample, design, EFFECTIVE_DRAWS, seed, jobs)
+    approximation = Approximation(sample, design, _enough(sample), seed, Runner.of(jobs))
     approximation.settle(None)
-    built, _ = Hierarchy(sample, design).marginal_model(approximation.mixtures)
+    built = Hierarchy(sample, design).marginal_model(approximation.mixtures)
     built.approximation = approximation
     return built
 
@@ -112,30 +140,63 @@ def from_samples(model: pm.Model, samples: Any, seed: int = 0) -> Population:
     draws = {name: samples.posterior[name].values for name in names}
     statistics = getattr(samples, "sample_stats", {})
     draws |= {name: statistics[name].values for name in STATISTICS if name in statistics}
-    return _finish(approximation, hierarchy, draws, Terms(hierarchy).of(draws), seed)
+    return _finish(approximation, hierarchy, draws, Terms(hierarchy).of(draws), seed, None)
+
+
+def _enough(sample: Sample) -> int:
+    return min(max(_EFFECTIVE_IN_ALL // len(sample.members), _FEWEST_EFFECTIVE), _MOST_EFFECTIVE)
 
 
 def _sample(approximation: Approximation, quick: bool, seed: int, label: str | None) -> Population:
-    """Sample again while the draws leave the references, then on until the chains agree."""
+    """Sample until the chains agree."""
     hierarchy = Hierarchy(approximation.sample, approximation.design)
-    terms, rng = Terms(hierarchy), generator(seed, "population")
-    built, forms = hierarchy.marginal_model(approximation.mixtures)
-    at_once = worker_count(approximation.jobs) > 1
-    density = compile_during(built, lambda: approximation.settle(label), at_once)
-    for mends in range(_MOST_MENDS + 1):
-        with progress_bar(label and "Sampling", 1):
-            forms.set_value(approximation.mixtures.forms, borrow=True)
-            chains = Chains(density, rng)
-            draws = chains.draw(_MORE_DRAWS if quick else _FIRST_DRAWS)
-        region = _region(hierarchy, draws)
-        if mends == _MOST_MENDS or not approximation.missed(region).any():
-            break
-        approximation.widen(region, label)
+    approximation.settle(label)
+    count, rng = _MORE_DRAWS if quick else _FIRST_DRAWS, generator(seed, "population")
+    chains, draws = _within_references(approximation, hierarchy, count, rng, label)
+    terms = Terms(hierarchy)
     found = terms.of(draws)
     while not quick and draws["spread"].shape[1] < _MOST_DRAWS and not _converged(found, draws):
         more = chains.draw(_MORE_DRAWS)
         draws, found = _joined(draws, more), _joined(found, terms.of(more))
-    return _finish(approximation, hierarchy, draws, found, seed)
+    return _finish(approximation, hierarchy, draws, found, seed, label and "Individuals")
+
+
+def _within_references(
+    approximation: Approximation,
+    hierarchy: Hierarchy,
+    count: int,
+    rng: np.random.Generator,
+    label: str | None,
+) -> tuple[Chains, dict[str, np.ndarray]]:
+    """Draw, move the references that the draws leave, and start afresh if that changes much."""
+
+    def start() -> tuple[Mixtures, Chains, dict[str, np.ndarray]]:
+        mixtures = approximation.mixtures
+        chains = Chains(Density(hierarchy, mixtures), rng, label and "Sampling")
+        return mixtures, chains, chains.draw(_PROBING_DRAWS)
+
+    sampled, chains, draws = start()
+    for length, margin in (_PROBING_DRAWS, _MARGIN), (count, 0.0):
+        for mends in range(_MOST_MENDS + 1):
+            if lacking := length - draws["spread"].shape[1]:
+                draws = _joined(draws, chains.draw(lacking))
+            region = _region(hierarchy, draws)
+            if mends == _MOST_MENDS or not approximation.missed(region, margin).any():
+                break
+            approximation.widen(region, label, margin)
+            if _change(hierarchy, sampled, approximation.mixtures, draws) > _NEGLIGIBLE_CHANGE:
+                sampled, chains, draws = start()
+    return chains, draws
+
+
+def _change(
+    hierarchy: Hierarchy, old: Mixtures, new: Mixtures, draws: Mapping[str, np.ndarray]
+) -> float:
+    """The SD over the posterior of the difference that new mixtures make to its log density."""
+    (chains, length), before, after = draws["spread"].shape[:2], Integrals(old), Integrals(new)
+    places = product(range(chains), range(0, length, length // _PROBING_DRAWS))
+    effects = (hierarchy.effects_at(draws, place) for place in places)
+    return float(np.std([(after(own).logs - before(own).logs).sum() for own in effects]))
 
 
 def _joined(first: Mapping[Any, np.ndarray], second: Mapping[Any, np.ndarray]) -> dict:
@@ -162,8 +223,9 @@ def _finish(
     draws: Mapping[str, np.ndarray],
     terms: Mapping[tuple[str, str], np.ndarray],
     seed: int,
+    label: str | None,
 ) -> Population:
-    found = assemble(hierarchy, approximation.mixtures, draws, terms, seed, approximation.jobs)
+    found = assemble(hierarchy, approximation.mixtures, draws, terms, seed, label)
     notes, table = list(found.notes), found.summary()
     missed = np.flatnonzero(approximation.missed(_region(hierarchy, draws))).tolist()
     if rough := sorted({*approximation.thin, *missed}):

@@ -9,7 +9,6 @@ import hashlib
 import itertools
 import json
 from collections.abc import Iterator, Mapping
-from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -22,14 +21,17 @@ from weberfit import __version__
 from weberfit.datasets.codes import as_text
 from weberfit.fitting.arviz_bridge import convergence
 from weberfit.fitting.population.design import DESCRIPTIONS, DesignMatrices
-from weberfit.fitting.population.mixtures import Mixtures, draw_people
+from weberfit.fitting.population.integrals import Integrals
+from weberfit.fitting.population.mixtures import Mixtures
 from weberfit.fitting.population.pymc_models import Hierarchy
 from weberfit.fitting.population.results import Population
 from weberfit.fitting.population.sample import Sample
 from weberfit.fitting.priors import Space
+from weberfit.runtime.compiled.compiling import lean_kernel
 from weberfit.runtime.files.studies import Study
-from weberfit.runtime.jobs.threads import run_jobs
+from weberfit.runtime.jobs.threads import progress_bar
 from weberfit.runtime.seeds import generator
+from weberfit.simulators.models.distributions import SCORES, value_at
 from weberfit.simulators.models.parameters import base_name
 
 _DIMS = {"coefficient": ("column",), "spread": ("cell", "parameter"), "correlation": ("family",)}
@@ -37,6 +39,7 @@ _SAMPLED = ("chain", "draw")
 _NODES, _WEIGHTS = roots_hermitenorm(12)
 _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 _CHUNK = 2**16
+_SPREAD_STEP = 1 / 32
 
 
 def assemble(
@@ -45,14 +48,13 @@ def assemble(
     draws: Mapping[str, np.ndarray],
     terms: Mapping[tuple[str, str], np.ndarray],
     seed: int,
-    jobs: int | None,
+    label: str | None,
 ) -> Population:
     """`draws` holds the model's variables and the sampler's statistics, (chains, draws, ...)."""
     sample, design, priors = hierarchy.sample, hierarchy.design, hierarchy.sample.setup.priors
     chains, length = draws["coefficient"].shape[:2]
     sampled = {"chain": range(chains), "draw": range(length)}
-    each = run_jobs(partial(_people, hierarchy, mixtures, draws, seed), range(chains), jobs)
-    logs, individuals = map(np.stack, zip(*each, strict=True))
+    logs, individuals = _people(hierarchy, mixtures, draws, seed, label)
     separate = _separate_estimates(sample)
     individuals[:, :, np.isnan(separate[..., 0])] = np.nan
     stacked = np.stack(list(terms.values()), axis=-1)
@@ -127,23 +129,25 @@ def _members(hierarchy: Hierarchy) -> dict[tuple[str, str], np.ndarray]:
 
 
 def _people(
-    hierarchy: Hierarchy, mixtures: Mixtures, draws: Mapping[str, np.ndarray], seed: int, chain: int
+    hierarchy: Hierarchy,
+    mixtures: Mixtures,
+    draws: Mapping[str, np.ndarray],
+    seed: int,
+    label: str | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Along one chain, people's log likelihoods and a draw of each unit's parameters."""
-    sample, rng = hierarchy.sample, generator(seed, "individuals", chain)
+    """At each draw, people's log likelihoods and a draw of each unit's parameters."""
+    sample, rng, integrals = hierarchy.sample, generator(seed, "individuals"), Integrals(mixtures)
     space = Space({name: sample.setup.priors[name] for name in sample.parameters})
-    length, people, width = draws["spread"].shape[1], len(sample.units), len(space.free)
-    effects = mixtures.families.size + width
+    shape, width = draws["spread"].shape[:2], len(space.free)
     present = sample.units.ravel() >= 0
-    logs = np.empty((length, people))
-    values = np.empty((length, len(sample.members), width), np.float32)
-    for draw in range(length):
-        point = (draws[name][chain, draw] if name in draws else None for name in _DIMS)
-        noise = rng.random((len(mixtures.forms), people)), rng.standard_normal((effects, people))
-        logs[draw], scores = draw_people(mixtures, hierarchy.effects(*point), *noise)
-        values[draw, sample.units.ravel()[present]] = space.values(
-            scores.T.reshape(-1, width)[present]
-        )
+    logs = np.empty((*shape, len(sample.units)))
+    values = np.empty((*shape, len(sample.members), width), np.float32)
+    with progress_bar(label, shape[0] * shape[1]) as advance:
+        for draw in np.ndindex(shape):
+            logs[draw], scores = integrals.draw(hierarchy.effects_at(draws, draw), rng)
+            own = scores.T.reshape(-1, width)[present]
+            values[draw][sample.units.ravel()[present]] = space.values(own)
+            advance(1)
     return logs, values
 
 
@@ -194,8 +198,9 @@ class Terms:
             space = Space({name: sample.setup.priors[name]})
             coefficients = np.concatenate(draws["coefficient"][..., span])
             spreads = np.concatenate(draws["spread"][..., place])
+            table = _mean_table(space, spreads.max()) if self._effects[name] else np.empty(0)
             for term, effect in self._effects[name].items():
-                found[name, term] = _moments(space, coefficients, spreads, effect)[0, :, 0]
+                found[name, term] = _effect(table, coefficients, spreads, effect)
             parts = [np.ones(len(design.table), bool), *self._parts.values()]
             weights = np.column_stack([part / part.sum() for part in parts])
             observed = _distinct(design.matrices[:, place, span], design.cells, weights)
@@ -258,6 +263,44 @@ def _distinct(rows: np.ndarray, cells: np.ndarray, weights: np.ndarray) -> _Mean
     sums = np.zeros((len(kinds), weights.shape[1]))
     np.add.at(sums, kind.ravel(), weights)
     return _Mean(kinds[:, :-1], kinds[:, -1].astype(int), sums)
+
+
+def _mean_table(space: Space, widest: float) -> np.ndarray:
+    """A parameter's population mean, by spread in even steps and by centre at `SCORES`."""
+    spreads = _SPREAD_STEP * np.arange(widest / _SPREAD_STEP + 2)
+    scores = (SCORES[:, None] + spread * _NODES for spread in spreads)
+    return np.array([space.values(x.reshape(-1, 1)).reshape(x.shape) @ _WEIGHTS for x in scores])
+
+
+def _effect(
+    table: np.ndarray, coefficients: np.ndarray, spreads: np.ndarray, of: _Mean
+) -> np.ndarray:
+    """An effect's draws. It takes two means for each unit or more, so they are looked up."""
+    found, weights = np.empty(len(coefficients)), of.weights.ravel()
+    step = max(_CHUNK // len(of.rows), 1)
+    for start in range(0, len(coefficients), step):
+        part = slice(start, start + step)
+        centres, places = coefficients[part] @ of.rows.T, spreads[part] / _SPREAD_STEP
+        _sum_means(table, centres, places, of.cells, weights, found[part])
+    return found
+
+
+@lean_kernel
+def _sum_means(
+    table: np.ndarray,
+    centres: np.ndarray,
+    places: np.ndarray,
+    cells: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for draw in range(len(sums)):
+        total = 0.0
+        for row in range(len(weights)):
+            centre, place = centres[draw, row], places[draw, cells[row]]
+            low, high = value_at(table[int(place)], centre), value_at(table[int(place) + 1], centre)
+            total += weights[row] * (low + (place - int(place)) * (high - low))
+        sums[draw] = total
 
 
 def _moments(space: Space, coefficients: np.ndarray, spreads: np.ndarray, of: _Mean) -> np.ndarray:
