@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import expit, logsumexp, softmax
 
 from weberfit.fitting.population.integrals import Effects, Integrals
-from weberfit.fitting.population.mixtures import Mixtures, fit_mixture, multiply
+from weberfit.fitting.population.mixtures import fit_mixture, multiply
 
 FAMILIES = [[0], [0, 1, 2], [0, 0, 1]]
 
@@ -71,8 +71,7 @@ def test_integral_and_gradients_match_dense_algebra(seed, conditions, families):
 def test_people_are_drawn_from_their_posterior(conditions):
     mixtures, effects, gaussians = problem(1, conditions, [0, 1, 2])
     count, rng = 40_000, np.random.default_rng(0)
-    copies = Mixtures(*(x[:1].repeat(count, axis=0) for x in mixtures[:2]), mixtures.families)
-    _, scores = Integrals(copies).draw(Effects(*effects[..., :1].repeat(count, axis=-1)), rng)
+    scores = Integrals(mixtures).draw([Effects(*effects)] * count, rng)[1][:, 0].T
     _, mean, covariance = dense(mixtures, effects, gaussians, 0)
     np.testing.assert_allclose(scores.mean(axis=1), mean, atol=0.02)
     np.testing.assert_allclose(np.cov(scores), covariance, atol=0.02)

@@ -19,12 +19,14 @@ class Density:
     """A function of one flat point: coefficients, spreads and the correlations' logits.
 
     Attributes:
+        mixtures: The people's likelihoods.
         knees: A spread is its knee times the softplus of its number: like an exponential below
             the knee, and linear above it.
     """
 
     def __init__(self, hierarchy: Hierarchy, mixtures: Mixtures) -> None:
-        self._hierarchy, self._integrals = hierarchy, Integrals(mixtures)
+        self._hierarchy = hierarchy
+        self.use(mixtures)
         coords = hierarchy.coords
         self._shape = len(coords["cell"]), len(coords["parameter"])
         self.knees = np.full(math.prod(self._shape), KNEE)
@@ -36,6 +38,11 @@ class Density:
         design[..., : spreads.shape[1]] = matrix.reshape(columns, *spreads.shape)
         families = (pairing @ np.arange(1, 1 + pairing.shape[1])).astype(np.int64) - 1
         self._slots = design, spreads.astype(np.int64), families
+
+    def use(self, mixtures: Mixtures) -> None:
+        """Take these as the people's likelihoods."""
+        self.mixtures = mixtures
+        self._integrals, columns = Integrals(mixtures), len(self._hierarchy.coords["column"])
         self._constant = self._integrals.levels.sum() - columns * math.log(2 * math.pi) / 2
 
     def variables(self, points: np.ndarray) -> dict[str, np.ndarray]:

@@ -13,6 +13,7 @@ Lanes hold 16 people. Symmetric matrices keep their lower triangle, and the term
 are the innermost loop.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -89,26 +90,31 @@ class Integrals:
         arrays = self.effects, self.logs, self._shares, self.gradients
         _integrate(self._roots, self._depths, self._families, *arrays, *self._scratch)
 
-    def draw(self, effects: Effects, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Log marginal likelihoods, and a draw of the scores (slots, people) given the population.
+    def draw(
+        self, populations: Sequence[Effects], rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Log marginal likelihoods (populations, people), and a draw of their slots' scores.
 
         Within the combination that is drawn, the posterior is Gaussian. Its draw is the posterior
         mean under a randomly shifted prior and likelihood (Matheron's rule).
         """
-        (roots, heights, families), (means, own, shared) = self.mixtures, effects
-        (people, conditions, count), logs = heights.shape, self(effects).logs
-        edges = self._shares[:, :people].cumsum(axis=0)
-        combinations = (edges[:-1] < rng.random(people) * edges[-1]).sum(axis=0)
-        picks = combinations[:, None] // count ** np.arange(conditions) % count
-        picked = roots[np.arange(people)[:, None], np.arange(conditions), picks, None]
+        roots, heights, families = self.mixtures
+        people, conditions, count = heights.shape
+        logs, combinations = np.empty((len(populations), people)), []
+        for row, effects in zip(logs, populations, strict=True):
+            row[:], edges = self(effects).logs, self._shares[:, :people].cumsum(axis=0)
+            combinations.append((edges[:-1] < rng.random(people) * edges[-1]).sum(axis=0))
+        means, own, shared = np.concatenate(populations, axis=-1)
+        picks = np.concatenate(combinations)[:, None] // count ** np.arange(conditions) % count
+        picked = roots[np.arange(logs.size)[:, None] % people, np.arange(conditions), picks, None]
         picked[..., -1] += rng.standard_normal(picked.shape[:-1])
         family = np.tile(families, conditions)
-        common = rng.standard_normal((family.max() + 1, people))[family]
+        common = rng.standard_normal((family.max() + 1, logs.size))[family]
         shifted = means + own * rng.standard_normal(own.shape) + shared * common
         single = Integrals(Mixtures(picked, np.zeros(picked.shape[:3]), families))
         slopes = single(Effects(shifted, own, shared)).by_mean
         together = np.equal.outer(family, family) @ (shared * slopes)
-        return logs, shifted + own**2 * slopes + shared * together
+        return logs, (shifted + own**2 * slopes + shared * together).T.reshape(*logs.shape, -1)
 
 
 @lean_kernel

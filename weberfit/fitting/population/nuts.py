@@ -19,7 +19,7 @@ from weberfit.runtime.jobs.threads import progress_bar
 CHAINS = 4
 STATISTICS = ("diverging", "energy", "tree_size", "step_size")
 
-_TUNING, _SETTLING, _ACCEPTANCE = 300, 25, 0.85
+_TUNING, _SETTLING, _ACCEPTANCE = 300, 25, 0.8
 _STEP = 1e-2  # for second derivatives; far above the rounding in the first
 
 

@@ -38,6 +38,7 @@ _FIRST_DRAWS, _MORE_DRAWS, _MOST_DRAWS, _MOST_MENDS = 500, 250, 4000, 3
 _PROBING_DRAWS, _MARGIN = 50, 0.15
 # A change of the log density with this SD moves no mean by more than as many posterior SDs.
 _NEGLIGIBLE_CHANGE = 0.15
+_CHANGE_WITHIN_TUNING = 1.0
 
 
 @dataclass(frozen=True)
@@ -169,13 +170,9 @@ def _within_references(
     label: str | None,
 ) -> tuple[Chains, dict[str, np.ndarray]]:
     """Draw, move the references that the draws leave, and start afresh if that changes much."""
-
-    def start() -> tuple[Mixtures, Chains, dict[str, np.ndarray]]:
-        mixtures = approximation.mixtures
-        chains = Chains(Density(hierarchy, mixtures), rng, label and "Sampling")
-        return mixtures, chains, chains.draw(_PROBING_DRAWS)
-
-    sampled, chains, draws = start()
+    density = Density(hierarchy, approximation.mixtures)
+    chains = Chains(density, rng, label and "Sampling")
+    draws = chains.draw(_PROBING_DRAWS)
     for length, margin in (_PROBING_DRAWS, _MARGIN), (count, 0.0):
         for mends in range(_MOST_MENDS + 1):
             if lacking := length - draws["spread"].shape[1]:
@@ -184,8 +181,14 @@ def _within_references(
             if mends == _MOST_MENDS or not approximation.missed(region, margin).any():
                 break
             approximation.widen(region, label, margin)
-            if _change(hierarchy, sampled, approximation.mixtures, draws) > _NEGLIGIBLE_CHANGE:
-                sampled, chains, draws = start()
+            mixtures = approximation.mixtures
+            if (
+                change := _change(hierarchy, density.mixtures, mixtures, draws)
+            ) > _NEGLIGIBLE_CHANGE:
+                density.use(mixtures)
+                if change > _CHANGE_WITHIN_TUNING:
+                    chains = Chains(density, rng, label and "Sampling")
+                draws = chains.draw(_PROBING_DRAWS)
     return chains, draws
 
 

@@ -139,16 +139,19 @@ def _people(
     sample, rng, integrals = hierarchy.sample, generator(seed, "individuals"), Integrals(mixtures)
     space = Space({name: sample.setup.priors[name] for name in sample.parameters})
     shape, width = draws["spread"].shape[:2], len(space.free)
-    present = sample.units.ravel() >= 0
-    logs = np.empty((*shape, len(sample.units)))
-    values = np.empty((*shape, len(sample.members), width), np.float32)
-    with progress_bar(label, shape[0] * shape[1]) as advance:
-        for draw in np.ndindex(shape):
-            logs[draw], scores = integrals.draw(hierarchy.effects_at(draws, draw), rng)
-            own = scores.T.reshape(-1, width)[present]
-            values[draw][sample.units.ravel()[present]] = space.values(own)
-            advance(1)
-    return logs, values
+    present, count = sample.units.ravel() >= 0, shape[0] * shape[1]
+    logs = np.empty((count, len(sample.units)))
+    values = np.empty((count, len(sample.members), width), np.float32)
+    places, step = list(np.ndindex(shape)), max(_CHUNK // (present.size * width), 1)
+    with progress_bar(label, count) as advance:
+        for start in range(0, count, step):
+            part = slice(start, start + step)
+            populations = [hierarchy.effects_at(draws, place) for place in places[part]]
+            logs[part], scores = integrals.draw(populations, rng)
+            own = space.values(scores.reshape(-1, width)).reshape(len(scores), -1, width)
+            values[part, sample.units.ravel()[present]] = own[:, present]
+            advance(len(scores))
+    return logs.reshape(*shape, -1), values.reshape(*shape, -1, width)
 
 
 def _separate_estimates(sample: Sample) -> np.ndarray:
