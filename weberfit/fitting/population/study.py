@@ -32,7 +32,7 @@ Formulas = str | Sequence[str] | None
 
 # Effective draws for each fit. Their Monte Carlo error, in posterior SDs of the population, does
 # not grow with the sample. A small one gets more, as its posterior roams further from a reference.
-_FEWEST_EFFECTIVE, _MOST_EFFECTIVE, _EFFECTIVE_IN_ALL, _QUICK_EFFECTIVE = 250, 1000, 24_000, 120
+_FEWEST_EFFECTIVE, _MOST_EFFECTIVE, _EFFECTIVE_IN_ALL, _QUICK_EFFECTIVE = 350, 1000, 24_000, 150
 _FIRST_DRAWS, _MORE_DRAWS, _MOST_DRAWS, _MOST_MENDS = 500, 250, 4000, 3
 # A first look, and in references' SDs the allowance for its error.
 _PROBING_DRAWS, _MARGIN = 50, 0.15
