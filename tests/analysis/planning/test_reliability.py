@@ -58,6 +58,20 @@ def test_split_half_tells_a_trait_from_a_constant(cli, cohort, tmp_path):
     assert table.loc["tau", "lo"] < 0 < table.loc["tau", "hi"]
 
 
+def test_the_icc_is_printed_before_the_population_is_fitted(cli, sessions, monkeypatch, tmp_path):
+    def stop(*args, **settings):
+        raise wf.WeberfitError("no population")
+
+    fits = wf.fit(sessions, "exact", by="phase")
+    fits.save(tmp_path / "fits")
+    monkeypatch.setattr(wf.population, "fit", stop)
+    printed = cli("reliability", tmp_path / "fits", "--retest", "--out", tmp_path / "out")[1]
+    pairs = fits.summary().pivot(index="participant", columns="phase", values="alpha_mean")
+    row = next(line.split() for line in printed.splitlines() if " alpha " in line)
+    assert float(row[4]) == pytest.approx(intraclass(pairs.to_numpy())[0], abs=0.005)
+    assert "no population" in printed
+
+
 def test_retest_matches_people_by_id_and_counts_a_shift_against_agreement(sessions):
     early = (sessions.table["phase"] == "before").to_numpy()
     stayed = (sessions.table["participant"] != "simulated-01").to_numpy()

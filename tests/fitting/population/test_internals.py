@@ -14,17 +14,13 @@ INTERNALS = {
         "pytensor.link.numba.dispatch.basic": {
             "generate_fallback_impl": ["op", "node"],
             "numba_funcify": [],
-            "numba_njit": [],
-            "register_funcify_default_op_cache_key": ["op_type"],
         },
     },
     "nuts.py": {
         "pymc": {
-            "Model.logp_dlogp_function": ["ravel_inputs", "initial_point"],
             "NUTS.step": ["point"],
             "NUTS.stop_tuning": [],
         },
-        "pymc.blocking": {"DictToArrayBijection.rmap": [], "RaveledVars": ["point_map_info"]},
         "pymc.step_methods.hmc.base_hmc": {"BaseHMC.__init__": ["potential", "initial_point"]},
         "pymc.step_methods.arraystep": {"GradientSharedStep.__init__": ["logp_dlogp_func"]},
         "pymc.step_methods.hmc.quadpotential": {

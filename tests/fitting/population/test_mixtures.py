@@ -11,15 +11,21 @@ from weberfit.fitting.population.mixtures import fit_mixture, multiply
 FAMILIES = [[0], [0, 1, 2], [0, 0, 1]]
 
 
+def forms_of(centres, covariances):
+    identity = np.broadcast_to(np.eye(centres.shape[-1]), covariances.shape)
+    shifts = np.concatenate([identity, -centres[..., None]], -1)
+    forms = shifts.mT @ np.linalg.inv(covariances) @ shifts
+    forms[..., -1, -1] += np.linalg.slogdet(2 * np.pi * covariances)[1]
+    return forms
+
+
 def problem(seed, conditions, families):
     """Two people with normalised Gaussian components; the second lacks the last condition."""
     rng, width = np.random.default_rng(seed), len(families)
     centres = rng.normal(size=(2 * conditions, 2, width))
     roots = rng.normal(size=(*centres.shape, width)) / 2
     covariances = roots @ roots.mT + 0.05 * np.eye(width)
-    shifts = np.concatenate([np.broadcast_to(np.eye(width), roots.shape), -centres[..., None]], -1)
-    forms = shifts.mT @ np.linalg.inv(covariances) @ shifts
-    forms[..., -1, -1] += np.linalg.slogdet(2 * np.pi * covariances)[1]
+    forms = forms_of(centres, covariances)
     units = np.arange(2 * conditions).reshape(2, -1)
     units[1, 1:][-1:] = -1
     effects = rng.uniform(0, 1, (3, conditions * width, 2))
@@ -65,6 +71,26 @@ def test_integral_and_gradients_match_dense_algebra(seed, conditions, families):
         assert logs[person] == pytest.approx(at[0], abs=1e-4, rel=1e-5)
         slope = (np.array(gradients) * direction)[..., person].sum()
         assert slope == pytest.approx((at[1] - at[2]) / 2e-6, abs=1e-3, rel=1e-4)
+
+
+@pytest.mark.parametrize("correlation", [0.5, 0.999])
+def test_single_precision_holds_for_sharp_likelihoods_of_long_data(correlation):
+    """SDs near 0.001 take about a million choices."""
+    rng = np.random.default_rng(0)
+    centres = rng.normal(-1, 0.4, 3) + rng.normal(0, 0.4 * (1 - correlation) ** 0.5, (2, 2, 3))
+    root = rng.normal(size=(3, 3)) + 2 * np.eye(3)
+    covariances = np.broadcast_to(1e-6 * root @ root.T, (2, 2, 3, 3))
+    gaussians = centres, covariances, np.array([[0, 1]])
+    forms = forms_of(centres, covariances)
+    forms[..., -1, -1] += 1e6
+    mixtures = multiply(forms, gaussians[2], np.arange(3))
+    loadings = [-1, 0.4 * (1 - correlation) ** 0.5, 0.4 * correlation**0.5]
+    effects = np.array(loadings)[:, None, None] * np.ones((6, 1))
+    found = Integrals(mixtures)(Effects(*effects))
+    assert found.logs[0] == pytest.approx(dense(mixtures, effects, gaussians, 0)[0] - 1e6, abs=0.01)
+    scores = Integrals(mixtures).draw([Effects(*effects)] * 2000, rng)[1].reshape(-1, 2, 1, 3)
+    distances = (((scores - centres) @ np.linalg.inv(1e-3 * root).T) ** 2).sum(axis=-1)
+    assert distances.min(axis=-1).mean() == pytest.approx(3, rel=0.1)
 
 
 @pytest.mark.parametrize("conditions", [1, 2])

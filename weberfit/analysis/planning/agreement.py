@@ -13,6 +13,7 @@ from weberfit.fitting.fits import Fits
 from weberfit.simulators.models.parameters import base_name
 
 FEWEST_PEOPLE = 5
+LATENT = ("latent", "latent_lo", "latent_hi")
 
 _COLUMNS = ("parameter", "n", "unmatched", "reliability", "lo", "hi", "r", "r_lo", "r_hi")
 # Both of a person's fits use one random stream, so their Monte Carlo errors can agree. Estimates
@@ -20,25 +21,27 @@ _COLUMNS = ("parameter", "n", "unmatched", "reliability", "lo", "hi", "r", "r_lo
 _LEAST_SPREAD = 3
 
 
-def agreement(fits: Fits, seed: int, jobs: int | None) -> tuple[pd.DataFrame, list[str]]:
-    """A row for each parameter of one model's fits in two conditions, and any warnings."""
-    summary, warnings = fits.summary().set_index(fits.keys), []
+def agreement(fits: Fits) -> pd.DataFrame:
+    """A row for each parameter of one model's fits in two conditions, with `LATENT` left empty."""
+    summary = fits.summary().set_index(fits.keys)
     rows = [_parameter_agreement(summary, name) for name in fits.setup(fits.models[0]).free]
-    table = pd.DataFrame(rows).reindex(columns=[*_COLUMNS, "latent", "latent_lo", "latent_hi"])
-    measured = table["r"].notna()
-    if any(fit.ordered for fit in fits.each):
-        warnings = ["The two rates can swap, so there is no population model and no latent."]
-    elif measured.any():
-        paired = population.fit(fits, free_repeat=False, seed=seed, jobs=jobs, progress=False)
-        latent = paired.summary().query("term == 'correlation'").set_index("parameter")
-        for column, source in ("latent", "mean"), ("latent_lo", "lo"), ("latent_hi", "hi"):
-            table[column] = table["parameter"].map(base_name).map(latent[source]).where(measured)
-        warnings = [
-            f"{note} This concerns latent alone." for note in paired.notes if is_warning(note)
-        ]
-    if not measured.all():
+    table = pd.DataFrame(rows).reindex(columns=[*_COLUMNS, *LATENT])
+    if table["r"].isna().any():
         table["note"] = [row.get("note") for row in rows]
-    return table, warnings
+    return table
+
+
+def fill_in_latent(table: pd.DataFrame, fits: Fits, **settings: Any) -> list[str]:
+    """Fit the paired population for an `agreement`, and return any warnings."""
+    if any(fit.ordered for fit in fits.each):
+        return ["The two rates can swap, so there is no population model and no latent."]
+    if not (measured := table["r"].notna()).any():
+        return []
+    paired = population.fit(fits, free_repeat=False, **settings)
+    latent = paired.summary().query("term == 'correlation'").set_index("parameter")
+    for column, source in zip(LATENT, ("mean", "lo", "hi"), strict=True):
+        table[column] = table["parameter"].map(base_name).map(latent[source]).where(measured)
+    return [f"{note} This concerns latent alone." for note in paired.notes if is_warning(note)]
 
 
 def paired_estimates(fits: Fits, parts: tuple[str, ...]) -> pd.DataFrame:

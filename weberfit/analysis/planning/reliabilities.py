@@ -1,13 +1,13 @@
 """How well a parameter ranks the same people twice: in two halves, or in two sessions."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from weberfit.analysis.planning.agreement import agreement, paired_estimates
+from weberfit.analysis.planning.agreement import LATENT, agreement, fill_in_latent, paired_estimates
 from weberfit.analysis.planning.models import notes_on, saved_with
 from weberfit.analysis.planning.parts import HALVES, PART, halved, joined
 from weberfit.analysis.tables import by_columns
@@ -79,6 +79,7 @@ def reliability(
     seed: int = 0,
     jobs: int | None = None,
     progress: bool = True,
+    preview: Callable[[pd.DataFrame], object] | None = None,
 ) -> Reliability:
     """Each parameter's split-half reliability, or with two sessions its test-retest reliability.
 
@@ -88,6 +89,8 @@ def reliability(
         model: Any saved model, a rival too; by default the best-supported one.
         retest: Whether the two values of one set's `by` are the sessions.
         by: A column of conditions, for fits whose own `by` is unused or holds the sessions.
+        preview: A function, such as `print`, that is given the table before `latent`, which takes
+            a population model and most of the time.
 
     Returns:
         A `Reliability`. `split_half` and `test_retest` describe its `table`.
@@ -106,22 +109,21 @@ def reliability(
     else:
         parts, pairings = HALVES, list(refitter.halves(first, model))
 
-    tables, estimates, column = [], [], by or (None if sessions else first.settings.by)
+    column = by or (None if sessions else first.settings.by)
+    tables = [_separate_table(paired, measure) for _, paired in pairings]
+    estimates = [paired_estimates(paired, parts) for _, paired in pairings]
+    columns = by_columns(column, [*tables[0], *estimates[0], "note"])
+    if (early := _labelled(tables, pairings, columns))["r"].isna().all():
+        raise WeberfitError(early["note"].iloc[0])
+    if preview:
+        preview(early.drop(columns=[*LATENT, "note"], errors="ignore"))
+
     notes = _model_notes(sets, pairings)
-    for condition, paired in pairings:
-        table, warnings = agreement(paired, seed, jobs)
-        if measure == SPLIT_HALF:
-            for name, source in ("reliability", "r"), ("lo", "r_lo"), ("hi", "r_hi"):
-                table[name] = (2 * table[source] / (1 + table[source])).clip(lower=-1)
-        table.insert(0, "model", paired.models[0])
-        tables.append(table)
-        estimates.append(paired_estimates(paired, parts))
+    for table, (condition, paired) in zip(tables, pairings, strict=True):
+        warnings = fill_in_latent(table, paired, seed=seed, jobs=jobs, progress=progress)
         doubts = dict.fromkeys([*table.get("note", pd.Series()).dropna(), *warnings])
         notes += [f"With {column} = {condition}: " * bool(column) + doubt for doubt in doubts]
-    columns = by_columns(column, [*tables[0], *estimates[0], "note"])
     table, pairs = (_labelled(each, pairings, columns) for each in (tables, estimates))
-    if table["r"].isna().all():
-        raise WeberfitError(table["note"].iloc[0])
     names = ("one half", "the other half") if measure == SPLIT_HALF else parts
     return Reliability(measure, table, pairs, names, columns, tuple(notes), study)
 
@@ -211,6 +213,16 @@ class _Refitter:
         )
 
 
+def _separate_table(paired: Fits, measure: str) -> pd.DataFrame:
+    """What the separate estimates say."""
+    table = agreement(paired)
+    if measure == SPLIT_HALF:
+        for name, source in ("reliability", "r"), ("lo", "r_lo"), ("hi", "r_hi"):
+            table[name] = (2 * table[source] / (1 + table[source])).clip(lower=-1)
+    table.insert(0, "model", paired.models[0])
+    return table
+
+
 def _named(fits: Any) -> dict[str, Fits]:
     if not isinstance(fits, Mapping | list | tuple):
         return {"": opened(fits)}
@@ -289,6 +301,7 @@ def _model_notes(sets: dict[str, Fits], pairings: list[_Pairing]) -> list[str]:
 
 def _labelled(tables: list[pd.DataFrame], pairings: list[_Pairing], by: list[str]) -> pd.DataFrame:
     """The conditions' tables as one."""
+    tables = [table.copy() for table in tables]
     for table, pairing in zip(tables, pairings, strict=True):
         for column in by:
             table.insert(0, column, pairing.condition)

@@ -1,7 +1,7 @@
 """`weberfit reliability`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -45,7 +45,7 @@ def command(
     names = [*FILES, *["report.html"] * (not no_report)]
     check_folder(out, KIND, names, study_of(sets, retest), overwrite)
     fits = sets if len(sets) > 1 else sets[0]
-    found = reliability(fits, chosen, retest=retest, by=by, seed=seed, jobs=jobs)
+    found = reliability(fits, chosen, retest=retest, by=by, seed=seed, jobs=jobs, preview=_preview)
     typer.echo(f"{found}\n")
     if no_report:
         found.save(out, overwrite=overwrite)
@@ -54,3 +54,8 @@ def command(
 
         write_reliability(found, out, overwrite)
     print_place(out, no_report)
+
+
+def _preview(table: Any) -> None:
+    typer.echo("From the separate estimates, while the population is fitted for latent:")
+    typer.echo(f"{table.round(2).to_string(index=False)}\n")

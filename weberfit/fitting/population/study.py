@@ -85,8 +85,8 @@ def fit(
             need not repeat it. Saving the population there clears it.
         progress: Whether to show a bar in a terminal or notebook.
     """
-    stream_key(seed)
-    runner, label = _Recorder.of(jobs, keep=keep), "Filtering" if progress else None
+    stream_key(seed), Runner.of(jobs, keep=keep)
+    runner, label = _Recorder(jobs, keep=keep), "Filtering" if progress else None
 
     def analyse(sample: Sample, design: DesignMatrices) -> Population:
         enough = _QUICK_EFFECTIVE if quick else _enough(sample)
@@ -104,7 +104,7 @@ def fit(
     frees = free_repeat and found.effects("zeta")
     if frees and (freed := with_repeat_freed(sample, runner, label)):
         found = replace(found, with_repeat=analyse(freed, make_design(freed, formula, covariates)))
-    return replace(found, job_keys=frozenset(getattr(runner, "keys", ())))
+    return replace(found, job_keys=frozenset(runner.keys))
 
 
 def model(
