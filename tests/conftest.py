@@ -1,3 +1,4 @@
+import math
 import os
 from pathlib import Path
 
@@ -7,9 +8,13 @@ from hypothesis import settings
 
 import weberfit as wf
 from weberfit.cli import main
+from weberfit.runtime import progress
 
 # No test may reach the real data services; those that download start a server of their own.
 os.environ["WEBERFIT_ZENODO_URL"] = os.environ["WEBERFIT_GITHUB_URL"] = "http://127.0.0.1:9"
+
+# What a test prints must not depend on how long it takes.
+progress.SECONDS_BEFORE_LINE = math.inf
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")

@@ -13,6 +13,7 @@ import typer
 from weberfit import __version__
 from weberfit.cli import commands
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.progress import logged
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -39,7 +40,8 @@ def main(arguments: list[str] | None = None) -> None:
         else:
             app.command(module.name)(command)
     try:
-        app(arguments, prog_name="weberfit")
+        with logged("Working"):
+            app(arguments, prog_name="weberfit")
     except WeberfitError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -22,6 +22,7 @@ from weberfit.datasets.reader.table import Rows
 from weberfit.datasets.trials import Trials
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.store import PathLike
+from weberfit.runtime.progress import progress_bar, unless_silenced
 
 
 def read_trials(
@@ -73,7 +74,8 @@ def read_trials(
     if isinstance(data, Trials):
         trials = _read_again(data, settings)
     else:
-        trials = with_usual_headers(read_rows(partial(load_rows, data), settings))
+        with progress_bar(unless_silenced("Reading"), 0):
+            trials = with_usual_headers(read_rows(partial(load_rows, data), settings))
     trials = apply_exclusions(by_agent(trials) if counts_agents_twice(trials) else trials, parsed)
     return trials if trials.files == files else replace(trials, files=files)
 

@@ -28,6 +28,7 @@ from weberfit.report.verdicts import weber_table
 from weberfit.runtime.errors import InterruptedRun, WeberfitError
 from weberfit.runtime.files.store import Content, PathLike, check_folder
 from weberfit.runtime.jobs.runner import Runner
+from weberfit.runtime.progress import progress_bar
 
 
 def write_results(
@@ -79,7 +80,8 @@ def write_results(
     opening, warned = _opening(fits), [*problems, *_cautions(fits, found)]
     files = dict[str, Content](tables)
     if report:
-        files["report.html"] = _page(fits, opening, warned, found, extras).write
+        with progress_bar("Drawing the report", 0):
+            files["report.html"] = _page(fits, opening, warned, found, extras).write
     fits.save(folder, files, overwrite)
     further = [Verbatim(extra.summary) for extra in extras]
     best = [" ".join(best_model_notes(fits))] * bool(fits.verdict and not void_conditions(fits))

@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parents[1]
 
 # These find, move and store data and results, and compute none.
 _PLUMBING = re.compile(
-    r"weberfit\.(runtime\.(files|jobs|sources|extras|compiled\.internals)"
+    r"weberfit\.(runtime\.(files|jobs|progress|sources|extras|compiled\.internals)"
     r"|datasets\.(formats|published))\b"
 )
 # Jobs take this module's records, which count by their values. Its imports only make those.

@@ -68,3 +68,63 @@ def test_ctrl_c_is_noticed_where_it_cannot_end_a_wait(remote):
         signal.signal(signal.SIGINT, usual)
         caught.set()
     assert stopped_in_time == [True]
+
+
+def test_spare_work_fills_the_cores_that_few_jobs_leave_idle():
+    spare_done, running, most = threading.Event(), set(), []
+
+    def job(name):
+        running.add(name)
+        most.append(len(running))
+        served = spare_done.wait(60) if name == "long" else time.sleep(0.002)
+        running.remove(name)
+        return served
+
+    def spare():
+        threads.run_jobs(job, range(20), 2)
+        spare_done.set()
+        return "spare"
+
+    found = threads.side_by_side(lambda: threads.run_jobs(job, ["long"], 2), spare, 2)
+    assert (found, max(most)) == (([True], "spare"), 2)
+
+
+def test_spare_work_gives_up_its_cores_when_they_are_wanted():
+    begun, both, done = threading.Event(), threading.Barrier(2, timeout=60), []
+
+    def first():
+        begun.wait(60)
+        threads.run_jobs(lambda _: both.wait(), range(2), 2)
+        done.append("first")
+
+    def job(_):
+        begun.set()
+        time.sleep(0 if done else 0.01)
+        return bool(done)
+
+    assert threads.side_by_side(first, lambda: threads.run_jobs(job, range(2000), 2), 2)[1][-1]
+
+
+def test_an_error_stops_the_spare_work_and_its_later_stages():
+    begun, stopped = threading.Event(), []
+
+    def first():
+        begun.wait(60)
+        raise KeyboardInterrupt
+
+    def job(_):
+        begun.set()
+        stopped.append(any(time.sleep(0.01) or threads.stop_signal()[0] for _ in range(2000)))
+
+    def spare():
+        threads.run_jobs(job, range(50), 1)
+        stopped.append("went on")
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.side_by_side(first, spare, 2)
+    assert stopped == [True]
+
+
+def test_an_error_of_the_spare_work_is_raised():
+    with pytest.raises(ZeroDivisionError):
+        threads.side_by_side(int, lambda: threads.run_jobs(lambda x: 1 / x, [1, 0]), 2)

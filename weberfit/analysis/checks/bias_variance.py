@@ -25,6 +25,7 @@ from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.runner import Jobs, Runner
 from weberfit.runtime.jobs.threads import run_jobs
+from weberfit.runtime.progress import unless_silenced
 
 FILES = ("bias_variance.csv", "bias_variance_people.csv", "repeated_blocks.csv")
 
@@ -129,7 +130,8 @@ def split_noise(
         choices, own = trials.arrays.choice[rows], comparisons.within(rows)
         return agreement(parts[number], choices, own, sources[rows], setup, fit, seed)
 
-    measured = run_jobs(measure, range(len(people)), Runner.of(jobs).jobs)
+    bar = unless_silenced("Replaying repeated blocks")
+    measured = run_jobs(measure, range(len(people)), Runner.of(jobs).jobs, bar)
     by = by_columns(fits.settings.by, _TAKEN)
     groups, each, curves = [], [], []
     for condition, name in models.items():

@@ -25,6 +25,7 @@ from weberfit.fitting.study import fit_setups
 from weberfit.runtime.errors import WeberfitError, check_count
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.runner import Jobs
+from weberfit.runtime.progress import progress_bar, unless_silenced
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.models.parameters import Role, base_name, parameter
 
@@ -99,7 +100,8 @@ def noise_free_floor(
         each = [fit for fit in followed if fit.condition == condition and fit.participant in own]
         if not each:
             continue
-        rule, sources = _noise_free_account(fits, each, noise, rules is None, jobs)
+        with progress_bar("Fitting without noise" if progress else None, 0):
+            rule, sources = _noise_free_account(fits, each, noise, rules is None, jobs)
         setup, quiet = fits.setup(name), without_noise(rule, noise)
         label = rule.name if quiet.free == rule.free else quiet.name
         for source in (fit for fit in sources if fit.participant in own):
@@ -161,7 +163,8 @@ def noise_free_fits(fits: Fits, each: Sequence[Fit], quiet: Setup, jobs: Jobs) -
     if argmax or not each or quiet.free == fits.setup(each[0].model).free:
         return list(each)
     groups = list(map(fits.group, each))
-    refits = fit_setups(fits.trials, [quiet], fits.settings, jobs, groups=groups).each
+    label = unless_silenced(f"Fitting {quiet.name}")
+    refits = fit_setups(fits.trials, [quiet], fits.settings, jobs, label, groups).each
     return [old if new.failed else new for old, new in zip(each, refits, strict=True)]
 
 

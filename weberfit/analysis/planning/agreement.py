@@ -10,6 +10,7 @@ from weberfit.datasets.notes import is_warning
 from weberfit.datasets.wording import listing
 from weberfit.fitting import population
 from weberfit.fitting.fits import Fits
+from weberfit.runtime.progress import progress_bar
 from weberfit.simulators.models.parameters import base_name
 
 FEWEST_PEOPLE = 5
@@ -31,13 +32,14 @@ def agreement(fits: Fits) -> pd.DataFrame:
     return table
 
 
-def fill_in_latent(table: pd.DataFrame, fits: Fits, **settings: Any) -> list[str]:
+def fill_in_latent(table: pd.DataFrame, fits: Fits, progress: bool, **settings: Any) -> list[str]:
     """Fit the paired population for an `agreement`, and return any warnings."""
     if any(fit.ordered for fit in fits.each):
         return ["The two rates can swap, so there is no population model and no latent."]
     if not (measured := table["r"].notna()).any():
         return []
-    paired = population.fit(fits, free_repeat=False, **settings)
+    with progress_bar("Estimating the latent correlation" if progress else None, 0):
+        paired = population.fit(fits, free_repeat=False, progress=progress, **settings)
     latent = paired.summary().query("term == 'correlation'").set_index("parameter")
     for column, source in zip(LATENT, ("mean", "lo", "hi"), strict=True):
         table[column] = table["parameter"].map(base_name).map(latent[source]).where(measured)

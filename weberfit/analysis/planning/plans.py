@@ -39,6 +39,7 @@ from weberfit.runtime.errors import WeberfitError, check_amount, check_count
 from weberfit.runtime.files.studies import Study
 from weberfit.runtime.jobs.digests import digest
 from weberfit.runtime.jobs.threads import worker_count
+from weberfit.runtime.progress import progress_bar
 from weberfit.runtime.seeds import generator, stream_key
 from weberfit.simulators.cohort import simulate
 
@@ -263,9 +264,9 @@ class Plan:
                 f"With partial feedback the two rates of {quoted(model.name)} can swap, so it has "
                 "no population. Add +decay or +frozen, which tell them apart."
             )
-        error, error_se = (
-            np.array(effect_error(cohort, fits, seed, jobs)) / self.effect.contrast.groups**0.5
-        )
+        with progress_bar("Estimating the effect's error" if progress else None, 0):
+            errors = effect_error(cohort, fits, seed, jobs)
+        error, error_se = np.array(errors) / self.effect.contrast.groups**0.5
         if self.effect.contrast != CORRELATION:
             return Precision(error, error_se)
         estimates = [np.nan if own.failed else posterior_mean(own, name) for own in fits.each]

@@ -35,6 +35,7 @@ from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.files.studies import Study
 from weberfit.runtime.jobs.digests import digest
 from weberfit.runtime.jobs.runner import Runner
+from weberfit.runtime.progress import progress_bar
 from weberfit.simulators.cohort import simulate
 from weberfit.simulators.models.family import PAPER_MODELS, several
 from weberfit.simulators.models.model import Model
@@ -150,11 +151,12 @@ def recover(
         ]
 
     source = fits if truth == "fitted" else None
-    todo = [
-        player
-        for condition in conditions
-        for player in players_of(condition, source, truth, given, noise, seed, runner)
-    ]
+    with progress_bar("Drawing true parameters" if progress else None, 0):
+        todo = [
+            player
+            for condition in conditions
+            for player in players_of(condition, source, truth, given, noise, seed, runner)
+        ]
     label = "Fitting simulated players" if progress else None
     fitted = play_and_fit(todo, settings, runner, label)
     notes = [

@@ -14,7 +14,7 @@ from requests.adapters import HTTPAdapter, Retry
 from weberfit import __version__
 from weberfit.datasets.limits import check_limit
 from weberfit.runtime.errors import WeberfitError
-from weberfit.runtime.jobs.threads import progress_bar
+from weberfit.runtime.progress import progress_bar
 
 ATTEMPTS = 4
 PAUSE = 0.5

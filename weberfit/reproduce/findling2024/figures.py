@@ -28,6 +28,7 @@ from weberfit.runtime.extras import require_networks
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.files.studies import Study
 from weberfit.runtime.jobs.threads import worker_count
+from weberfit.runtime.progress import progress_bar
 
 _OF_NETWORKS = {
     "weather": weather,
@@ -119,7 +120,10 @@ def figure(
         private = replace(experiment, keep=Path(out) / HUMANS if out else None)
         return reproduce_humans(private, people, notes)
 
-    made = [finish(make(figure)) for figure in names]
+    made = []
+    for figure in names:
+        with progress_bar(f"Making {figure}", 0):
+            made.append(finish(make(figure)))
     if name != ALL:
         return made[0]
     claims = [claim for found in made for claim in found.claims]

@@ -29,6 +29,7 @@ from weberfit.runtime.files.swap import (
     synced,
     whole_results,
 )
+from weberfit.runtime.progress import progress_bar, unless_silenced
 
 KEPT = ".weberfit-kept"
 _LOCK, _DRAFT = ".weberfit-lock", ".weberfit-draft"
@@ -75,8 +76,9 @@ def save_folder(
     """
     with turn_at(path) as path, _draft_folder(path / _DRAFT) as draft:
         check_folder(path, kind, files, study, overwrite)
-        for name, content in files.items():
-            _write(content, draft / name)
+        with progress_bar(unless_silenced("Writing the results"), 0):
+            for name, content in files.items():
+                _write(content, draft / name)
         checksums = {file.name: checksum(synced(file)) for file in sorted(draft.iterdir())}
         _refuse_foreign_files(path, checksums)
         manifest: Manifest = {"kind": kind, "version": version, "files": checksums}

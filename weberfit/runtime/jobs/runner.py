@@ -14,7 +14,8 @@ from weberfit.runtime.jobs.digests import Digester, digest
 from weberfit.runtime.jobs.journal import Journal
 from weberfit.runtime.jobs.kinds import Job, JobKind, LongJobKind, Step
 from weberfit.runtime.jobs.remote import check_executor, run_batches
-from weberfit.runtime.jobs.threads import progress_bar, run_jobs, stop_signal, worker_count
+from weberfit.runtime.jobs.threads import run_jobs, stop_signal, worker_count
+from weberfit.runtime.progress import progress_bar
 
 SECONDS_BETWEEN_STATES = 5.0
 

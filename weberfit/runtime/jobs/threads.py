@@ -2,23 +2,22 @@
 
 import math
 import os
-import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext, suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.progress import progress_bar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 # On Windows before Python 3.14, Ctrl-C is noticed only once a wait has ended.
 SECONDS_A_WAIT = 0.1
@@ -40,19 +39,6 @@ def stop_signal() -> np.ndarray:
     return getattr(_worker, "stop", np.zeros(1, bool))
 
 
-@contextmanager
-def progress_bar(label: str | None, steps: int) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances a bar, shown on a terminal or in a notebook if labelled."""
-    console = Console(stderr=True)
-    if label is None or not (sys.stderr.isatty() or console.is_jupyter):
-        yield lambda done: None
-        return
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True) as progress:
-        bar = progress.add_task(label, total=steps)
-        yield lambda done: progress.advance(bar, done)
-
-
 def run_jobs(
     work: Callable[[Job], Result],
     items: Sequence[Job],
@@ -66,15 +52,20 @@ def run_jobs(
     """
     results: list[Any] = [None] * len(items)
     places, stop = iter(range(len(items))), np.zeros(1, bool)
+    first, spare = getattr(_worker, "first", None), getattr(_worker, "spare", None)
+    if spare:
+        spare.watch(stop)
 
     # Workers help themselves, so that no third thread wakes to take the GIL after each job.
     def serve() -> None:
         _worker.stop = stop
-        for place in places:
-            if stop[0]:
-                return
-            results[place] = work(items[place])
-            advance(1)
+        with first.core(urgent=True) if first else nullcontext():
+            for place in places:
+                with spare.core(urgent=False) if spare else nullcontext():
+                    if stop[0]:
+                        return
+                    results[place] = work(items[place])
+                advance(1)
 
     count = min(worker_count(jobs), max(len(items), 1))
     pool, workers = ThreadPoolExecutor(count), list[Future[None]]()
@@ -82,12 +73,77 @@ def run_jobs(
         try:
             workers.extend(pool.submit(serve) for _ in range(count))
             wait_for(workers)
+            if stop[0]:
+                raise CancelledError
         finally:
             stop[0] = True
             pool.shutdown(wait=False)
             while wait(workers, SECONDS_A_WAIT).not_done:
                 pass
     return results
+
+
+def side_by_side(
+    first: Callable[[], Result], spare: Callable[[], Other], jobs: int | None = None
+) -> tuple[Result, Other]:
+    """Both results. The `run_jobs` of `spare` get only the cores that those of `first` leave idle.
+
+    So `first` may have stages of few jobs. An error in it, or Ctrl-C, stops `spare` too.
+    """
+    if (count := worker_count(jobs)) == 1:
+        return first(), spare()
+    cores = _SharedCores(count)
+
+    def fill_in() -> Other:
+        _worker.spare = cores
+        return spare()
+
+    pool = ThreadPoolExecutor(1)
+    other = pool.submit(fill_in)
+    try:
+        _worker.first = cores
+        result = first()
+        wait_for([other])
+    finally:
+        _worker.first = None
+        cores.abandon()
+        pool.shutdown(wait=False)
+        while wait([other], SECONDS_A_WAIT).not_done:
+            pass
+    return result, other.result()
+
+
+class _SharedCores:
+    """Cores that go to urgent work whenever it waits for one, and else to spare work."""
+
+    def __init__(self, count: int) -> None:
+        self._free, self._urgent, self._changed = count, 0, threading.Condition()
+        self._stops, self._abandoned = list[np.ndarray](), False
+
+    @contextmanager
+    def core(self, urgent: bool) -> Iterator[None]:
+        with self._changed:
+            self._urgent += urgent
+            self._changed.wait_for(lambda: self._free > (0 if urgent else self._urgent))
+            self._free, self._urgent = self._free - 1, self._urgent - urgent
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += 1
+                self._changed.notify_all()
+
+    def watch(self, stop: np.ndarray) -> None:
+        """Have a stop signal of the spare work raised if that is, or ever gets, abandoned."""
+        with self._changed:
+            self._stops.append(stop)
+            stop[0] = self._abandoned
+
+    def abandon(self) -> None:
+        with self._changed:
+            self._abandoned = True
+            for stop in self._stops:
+                stop[0] = True
 
 
 def worker_count(jobs: int | None) -> int:
