@@ -253,5 +253,9 @@ def test_the_fit_command_takes_a_rival_for_its_further_steps(sticky, cli, tmp_pa
     sticky.trials.table[: 2 * 144].to_csv(data := tmp_path / "study.csv", index=False)
     command = "fit", data, "--precision", 0.3, "--no-report", "--using", "exact+repeat"
     assert "--using goes with" in cli(*command, "--out", tmp_path / "out")[1]
+    for wrong in ("--using", "exact+repaet"), ("--models", "exact,weber"):
+        code, printed = cli(*command, *wrong, "--checks", "--out", tmp_path / "out")
+        assert (code, "is not among the models to be fitted: exact, w" in printed) == (1, True)
+        assert not (tmp_path / "out").exists()
     assert cli(*command, "--trajectories", "--out", tmp_path / "out")[0] == 0
     assert {*pd.read_csv(tmp_path / "out" / "trajectories.csv")["model"]} == {"exact+repeat"}

@@ -10,6 +10,7 @@ import pandas as pd
 from weberfit.datasets.trials import Trials
 from weberfit.fitting.priors import Prior, Priors, Space, as_priors
 from weberfit.runtime.errors import WeberfitError
+from weberfit.runtime.sources import is_ours
 from weberfit.simulators.models.family import model as find_model
 from weberfit.simulators.models.family import several
 from weberfit.simulators.models.model import Model
@@ -129,7 +130,8 @@ def set_up_one(trials: Trials, model: Model, priors: Priors, vary: Mapping[str, 
         )
     own = {name: by for name, by in vary.items() if name in model.parameters}
     model = find_model(model, vary={**own, **model.vary})
-    model.compiled(trials.arms)  # A rule that does not compile is one error, not one a person.
+    if not is_ours(model.rule.__module__):
+        model.compiled(trials.arms)  # A rule that does not compile is one error, not one a person.
     model.core_fields(trials.arms)
     setup = Setup.of(model, priors, trials)
     left = {parameter(name).role for name, prior in setup.priors.items() if prior.table.any()}

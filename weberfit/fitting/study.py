@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from weberfit.datasets.agents import split_for
 from weberfit.datasets.reading import read_trials
@@ -11,6 +14,7 @@ from weberfit.fitting.comparison.rivals import RULES, weber_version
 from weberfit.fitting.fit_sets import FitSettings, Fitter
 from weberfit.fitting.fits import Fits, gathered
 from weberfit.fitting.priors import Priors, as_priors
+from weberfit.fitting.rehearsals import rehearsed
 from weberfit.fitting.saving import saved_findings
 from weberfit.fitting.setups import Setup, set_up
 from weberfit.fitting.verdict.judging import judge
@@ -18,6 +22,8 @@ from weberfit.fitting.verdict.sample import Work
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.runner import Jobs, Runner
+from weberfit.runtime.jobs.threads import side_by_side
+from weberfit.runtime.progress import progress_bar
 from weberfit.simulators.models.family import PAPER_MODELS, several
 from weberfit.simulators.models.family import model as find_model
 from weberfit.simulators.models.model import Model
@@ -61,15 +67,26 @@ def fit(
         executor: A `concurrent.futures` executor or a Dask client, to fit there instead.
         keep: A folder that keeps each fit as it finishes. Fits of the same trials, model and
             settings that are kept or saved there are not done again.
-        progress: Whether to show a bar in a terminal or notebook.
+        progress: Whether to show how long work goes, in a terminal, a notebook or a log.
     """
     priors, runner = as_priors(priors), Runner.of(jobs, executor, keep)
     settings = FitSettings(by, priors.preset, precision, seed)
     trials = read_trials(trials)
     settings = replace(settings, by=split_for(trials, by))
     fitter = Fitter(trials, settings, runner, "Fitting" if progress else None)
-    if models is not None and not verdict:
-        return gathered(trials, settings, [fitter.fit(set_up(trials, models, priors, vary))])
+    with progress_bar(fitter.label, 0):
+        if models is None or verdict:
+            return _with_rivals(fitter, models, priors, vary, verdict is not False)
+        setups = set_up(trials, models, priors, vary)
+        with rehearsed(trials, setups, runner):
+            return gathered(trials, settings, [fitter.fit(setups)])
+
+
+def _with_rivals(
+    fitter: Fitter, models: Any, priors: Priors, vary: Mapping[str, str] | None, verdict: bool
+) -> Fits:
+    """The default models and any that are given, their rivals, and perhaps the verdict."""
+    trials, settings, runner = fitter.trials, fitter.settings, Runner.of(fitter.jobs)
     given = [] if models is None else [*map(find_model, several(models))]
     names = [model.name for model in given]
     if taken := [model.name for model in given if not model.spec and model.name in _RESERVED]:
@@ -77,13 +94,31 @@ def fit(
     first: list[str | Model] = [*(name for name in PAPER_MODELS if name not in names), *given]
     rules = [name for name in RULES[1:] if name not in names]
     setups = set_up(trials, [*first, *rules], priors, vary)[: len(first)]
-    named = fitter.fit(setups)
-    sets, found = [named, fitter.rivals(named, priors, vary or {})], None
-    if verdict is not False:
-        work = Work(trials, seed, runner, "Learning" if progress else None)
-        own = [setup for setup in setups if not setup.spec]
-        found = judge(work, settings.by, own, named.each, vary or {}, saved_findings(keep))
-    return gathered(trials, settings, sets, verdict=found)
+    with rehearsed(trials, setups, runner, verdict):
+        named = fitter.fit(setups)
+        find_rivals = partial(fitter.rivals, named, priors, vary or {})
+        if not verdict:
+            return gathered(trials, settings, [named, find_rivals()])
+        work = Work(trials, settings.seed, runner, fitter.label and "Learning")
+        own, known = [setup for setup in setups if not setup.spec], saved_findings(runner.keep)
+        find_verdict = partial(judge, work, settings.by, own, named.each, vary or {}, known)
+        # The verdict limits BLAS for the whole process, which must not change during a fit.
+        with threadpool_limits(1):
+            cores = runner.jobs if runner.executor is None else 1
+            found, rivals = side_by_side(find_verdict, find_rivals, cores)
+    return gathered(trials, settings, [named, rivals], verdict=found)
+
+
+def check_among_models(model: str | Model, models: Any, verdict: bool | None) -> None:
+    """Refuse, before any fitting, a model that `fit` with these arguments cannot give."""
+    names = [] if models is None else [find_model(own).name for own in several(models)]
+    if models is None or verdict:
+        names = list(dict.fromkeys([*PAPER_MODELS, *names, *RULES, *map(weber_version, RULES)]))
+    if (name := getattr(model, "name", model)) not in names:
+        raise WeberfitError(
+            f"{name!r} is not among the models to be fitted: {', '.join(names)}. Choose one of "
+            "those, or add it to the models."
+        )
 
 
 def fit_setups(

@@ -82,3 +82,38 @@ def test_a_full_disk_leaves_no_machine_code_behind(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert not list(tmp_path.iterdir())
+
+
+CLOSURE = """
+from weberfit.runtime.compiled.compiling import kernel
+
+def answering(number):
+    @kernel
+    def answer():
+        return number
+
+    return answer
+"""
+
+
+def test_processes_compile_a_kernel_once_and_never_mix_up_each_others(tmp_path):
+    """numba numbers its symbols in each process, so these two kernels get the same name."""
+    package = tmp_path / "weberfit"
+    shutil.copytree(Path(weberfit.__file__).parent / "runtime", package / "runtime")
+    (package / "__init__.py").touch()
+    (package / "uses.py").write_text(CLOSURE)
+
+    def start(*numbers):
+        code = (
+            f"from weberfit.uses import answering; each = [*map(answering, {numbers})]; "
+            "print([own() for own in each * 2], [len(own.stats.cache_hits) for own in each])"
+        )
+        environment = os.environ | {"WEBERFIT_CACHE": str(tmp_path / "cache")}
+        command = [sys.executable, "-Bc", code]
+        return subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE)
+
+    def printed(*processes):
+        return sorted(process.communicate()[0].decode().strip() for process in processes)
+
+    assert printed(start(1), start(1), start(2)) == ["[1, 1] [0]", "[1, 1] [1]", "[2, 2] [0]"]
+    assert printed(start(1, 2, 3)) == ["[1, 2, 3, 1, 2, 3] [1, 1, 0]"]

@@ -1,5 +1,6 @@
 """`weberfit fit`."""
 
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -73,7 +74,8 @@ def command(
     """Fit learning models to each participant, compare them, and write a report."""
     from weberfit.cli.own_models import named_model, named_models
     from weberfit.fitting.priors import Priors
-    from weberfit.fitting.study import fit
+    from weberfit.fitting.rehearsals import rehearsed_trajectories
+    from weberfit.fitting.study import check_among_models, fit
     from weberfit.report.results import check_results_folder, write_results
     from weberfit.runtime.jobs.remote import connected
 
@@ -87,17 +89,24 @@ def command(
     check_results_folder(out, trials, **extras)
     if using and not (trajectories or checks or performance):
         raise WeberfitError("--using goes with --trajectories, --checks or --performance.")
-    step_model = named_model(using)
+    step_model, fitted_models = named_model(using), named_models(models)
+    if using:
+        check_among_models(step_model, fitted_models, verdict)
     changes = assignments("--prior or --set", [*(prior or []), *(fixed or [])])
     chosen = Priors(priors, **changes)
     for name in assignments("--set", fixed):
         if not chosen.changes[name].fixed:
             raise WeberfitError(f"--set takes a number. Use --prior for {name}={changes[name]}.")
-    with connected(scheduler) as client:
+    judged = not models if verdict is None else verdict
+    early = trajectories and scheduler is None
+    with (
+        connected(scheduler) as client,
+        rehearsed_trajectories(trials, jobs, judged) if early else nullcontext(),
+    ):
         running: dict[str, Any] = {"jobs": jobs, "executor": client, "keep": out}
         fits = fit(
             trials,
-            named_models(models),
+            fitted_models,
             verdict=verdict,
             by=by,
             priors=chosen,

@@ -1,6 +1,7 @@
 """The likelihood of one person's choices under one model, for many parameter values at once."""
 
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from weberfit.runtime.compiled.lanes import WIDTH, floats, lane_array, shaped, s
 from weberfit.runtime.compiled.random import subkey
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs.threads import stop_signal
-from weberfit.runtime.seeds import next_key
+from weberfit.runtime.seeds import generator, next_key
 from weberfit.simulators.models.model import Model
 from weberfit.simulators.models.parameter_index import ParameterIndex, index_parameters
 from weberfit.simulators.models.plans import (
@@ -197,6 +198,12 @@ class Filter:
             self._shape = room.particle_shape(self._learners)
         self._particles = Particles.of(32, *self._shape)
         self._stop, self._amendment = stop_signal(), likelihood.amendment
+
+    def compile(self) -> None:
+        """Have the kernel ready. It is stopped before it asks the rule, and is then of no use."""
+        self._stop = np.ones(1, bool)
+        with suppress(CancelledError):
+            self.run(np.zeros((1, 1)), np.array([2]), generator(0, "compiling"))
 
     def run(self, values: np.ndarray, particles: np.ndarray, rng: np.random.Generator) -> Estimates:
         """Score (draws, parameters), with an even number of `particles` for each 16 draws."""

@@ -1,7 +1,9 @@
 """How kernels are compiled, and where their machine code is kept."""
 
+import multiprocessing
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,17 @@ from numba.extending import register_jitable
 from weberfit.runtime.compiled.internals import (
     InlinedCompiler,
     KernelCompiler,
+    around_compiling,
     c_function,
     keep_machine_code,
 )
+from weberfit.runtime.progress import progress_bar, unless_silenced
 from weberfit.runtime.sources import code_hash, is_ours
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 _KERNEL = _OPTIONS | {"pipeline_class": KernelCompiler, "no_cfunc_wrapper": True}
+_COMPILING = "Compiling for the first run"
+_LONGEST_TURN = 60  # seconds, after which the other process may have been suspended
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -48,7 +54,7 @@ def callback(function: Callable[..., Any], signature: Any, module: str, variant:
 
 def inlined(function: Callable[..., Any], **options: Any) -> Any:
     """Let kernels call a function at no cost. From Python it stays a plain function."""
-    options |= {"forceinline": True, "pipeline_class": InlinedCompiler}
+    options |= {"forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": InlinedCompiler}
     return register_jitable(**_OPTIONS, **options)(function)
 
 
@@ -63,4 +69,19 @@ def _cached(compiled: Any, module: str, *variant: str) -> Any:
     if is_ours(module) and not numba.config.DISABLE_JIT:
         code = [code_hash(name) for name in (module, compiled.__wrapped__.__module__)]
         keep_machine_code(compiled, cache_folder() / "kernels", [*code, *variant])
+        around_compiling(compiled, _turn)
     return compiled
+
+
+@contextmanager
+def _turn(machine_code: Path) -> Iterator[None]:
+    """Wait for any process that is compiling the same kernel. Without a lock, both compile it."""
+    from filelock import FileLock
+
+    lock = machine_code.parent.with_name("locks") / machine_code.stem
+    # A worker process shares its terminal with the one that shows the progress.
+    label = None if multiprocessing.parent_process() else unless_silenced(_COMPILING)
+    with progress_bar(label, 0), ExitStack() as held:
+        with suppress(OSError, NotImplementedError):
+            held.enter_context(FileLock(lock, _LONGEST_TURN))
+        yield

@@ -2,11 +2,12 @@
 
 import gc
 import hashlib
+import os
 import pickle
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,10 +18,15 @@ from numba.core.caching import NullCache
 from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.core.typing.templates import builtin_registry
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
+
+from weberfit.runtime.sources import is_ours
 
 _CHECKSUM_BYTES = 32
 
@@ -35,30 +41,17 @@ class Overload(NamedTuple):
     strict: bool
 
 
-class KernelCompiler(Compiler):
-    """numba's compiler without Python's collection of cycles, which takes an eighth of its time."""
-
-    def compile_extra(self, func: Callable[..., Any]) -> Any:
-        """Compile a function. numba lets only one thread in here at a time."""
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return super().compile_extra(func)
-        finally:
-            if collecting:
-                gc.enable()
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        # numba would also build a pipeline of passes for each function that is only declared.
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
 
 
-class InlinedCompiler(Compiler):
-    """For a function that only kernels call, and that is optimised as a part of them."""
-
-    def compile_extra(self, func: Callable[..., Any]) -> Any:
-        """Compile a function, but not to machine code of its own, which would never run."""
-        self.state.library = _InlinedLibrary(self.state.targetctx.codegen(), func.__qualname__)
-        return super().compile_extra(func)
-
-
-class _InlinedLibrary(JITCodeLibrary):
+class _InlinedLibrary(_Library):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if not function.is_declaration and function.linkage.name == "external":
@@ -69,14 +62,55 @@ class _InlinedLibrary(JITCodeLibrary):
         passes.run(self._final_module, self._codegen._pass_builder())
 
 
+class KernelCompiler(Compiler):
+    """numba's compiler without Python's collection of cycles, which takes an eighth of its time."""
+
+    library = _Library
+
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        """Compile a function. numba lets only one thread in here at a time."""
+        self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(func)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+class InlinedCompiler(KernelCompiler):
+    """For a function that only kernels call: it gets no machine code, which would never run."""
+
+    library = _InlinedLibrary
+
+
 def c_function(function: Callable[..., Any], signature: Any, options: dict[str, Any]) -> Any:
     """What `numba.cfunc` gives, but not yet compiled, so that it can be given a cache."""
-    return CFunc(function, (signature.args, signature.return_type), {}, options)
+    return CFunc(function, (signature.args, signature.return_type), {}, options, KernelCompiler)
 
 
 def keep_machine_code(compiled: Any, folder: Path, code: list[str]) -> None:
     """Cache a function of ours in a folder. `code` identifies all the source that it draws on."""
     compiled._cache = _Cache(compiled.__wrapped__, folder, code)
+
+
+def around_compiling(compiled: Any, during: Callable[[Path], AbstractContextManager[Any]]) -> None:
+    """Enter `during(file)` whenever a function's machine code is not yet kept in that file.
+
+    The file is looked for again afterwards, so it may come meanwhile.
+    """
+    usual = compiled.compile
+
+    @global_compiler_lock
+    def compile(*given: Any) -> Any:
+        signature = given[0] if given else compiled._sig  # A C function has only one.
+        path = compiled._cache._path(signature, cpu_target.target_context.codegen())
+        with nullcontext() if os.path.exists(path) else during(path):  # noqa: PTH110 (never raises)
+            return usual(*given)
+
+    compiled.compile = compile
 
 
 @contextmanager
@@ -195,7 +229,10 @@ class _Cache(NullCache):
         self._function, self._folder, self._code = function, folder, code
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        if is_ours(self._function.__module__):
+            rtsys.initialize(context)  # The rest is slow to import, and only compiling needs it.
+        else:
+            context.refresh()
         path = self._path(signature, context.codegen())
         with suppress(OSError):
             stored = path.read_bytes()

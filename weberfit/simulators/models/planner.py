@@ -6,6 +6,7 @@ once and serve them all.
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -199,6 +200,7 @@ def compile_planner(rule: Callable[..., Any], shapes: Shapes) -> Any:
         ) from None
 
 
+@cache
 def _answerer(arms: int, biases: int, idle: bool) -> Callable[..., Any]:
     """What writes one answer of the rule to the plan, and its biases to the memories.
 
