@@ -1,4 +1,7 @@
-"""`weberfit fit` on big simulated studies (2 x 72 trials, three models): growth and cores."""
+"""`weberfit fit` on big simulated studies (2 x 72 trials): growth and cores.
+
+`scale:cores` times only 198 people on one core and on two, and `scale:growth` only the rest.
+"""
 
 import shutil
 import tempfile
@@ -6,19 +9,17 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.command import run, show
-
-MODELS = "--models", "exact,white,weber"
+from benchmarks.command import MODELS, run, show
 
 
 @contextmanager
-def study(people):
+def study(people, models=MODELS):
     """Yield a folder, and a function that fits that many people into one of its subfolders."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         data = folder / "simulated.csv"
         run("simulate", "--participants", people, "--out", data)
-        yield folder, lambda out, *more: run("fit", data, *MODELS, "--out", folder / out, *more)
+        yield folder, lambda out, *more: run("fit", data, *models, "--out", folder / out, *more)
 
 
 def seconds_to_open(page):
@@ -45,12 +46,13 @@ def growth(people):
             print(f"  the report opens in {seconds_to_open(page):.2f} s")
 
 
-def cores(people):
-    with study(people) as (_, fit):
-        one, two = (
-            show(f"{people:,} people, --jobs {n}", fit(f"{n}", "--jobs", n)) for n in (1, 2)
-        )
-        print(f"  two cores give {one / two:.2f}x one")
+def cores(people, models=MODELS, runs=1):
+    """The best of so many runs, taken in turn."""
+    with study(people, models) as (_, fit):
+        found = [[fit(f"{n} {turn}", "--jobs", n) for n in (1, 2)] for turn in range(runs)]
+    label = f"{people:,} people, {'three models' if models else 'default'}"
+    one, two = (show(f"{label}, --jobs {n + 1}", min(own[n] for own in found)) for n in (0, 1))
+    print(f"  two cores give {one / two:.2f}x one")
 
 
 def fitting_alone(people):
@@ -68,11 +70,14 @@ def fitting_alone(people):
     print(f"{people:,} people, wf.fit alone: {one:.2f} s and {two:.2f} s, {one / two:.2f}x")
 
 
-def main():
-    with study(2) as (_, fit):
+def main(*parts):
+    with study(24, ()) as (_, fit):  # enough people for a verdict
         fit("compiled")
-    for people in 198, 2000:
-        cores(people)
-    for people in 1000, 10_000:
-        growth(people)
-    fitting_alone(198)  # last, since a child's peak memory starts from its parent's
+    if "cores" in parts or not parts:
+        cores(198, runs=2)
+        cores(198, ())
+    if "growth" in parts or not parts:
+        cores(2000)
+        for people in 1000, 10_000:
+            growth(people)
+        fitting_alone(198)  # last, since a child's peak memory starts from its parent's
