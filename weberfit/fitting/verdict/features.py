@@ -209,9 +209,8 @@ def _sequences(past: Past) -> Named:
 def _units(past: Past) -> Named:
     """Recurrent units with fixed random weights, for what a small network might do."""
     states = np.zeros((len(_UNITS), *past.taken.shape))
-    # In any other layout, they would need a kernel of their own.
-    given = map(np.ascontiguousarray, (past.taken, past.outcome, past.reward, past.taught))
-    _recur(_UNITS, *given, past.first, states)
+    reward = past.reward.astype(float)  # The doubles' float32 would need a kernel of its own.
+    _recur(_UNITS, past.taken, past.outcome, reward, past.taught, past.first, states)
     return ((f"unit {number}", state) for number, state in enumerate(states))
 
 

@@ -5,6 +5,7 @@ pass over their trials. How far people and weights may spread is learned along t
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,15 @@ class _Plan(NamedTuple):
     personal: bool = False
 
 
+class _Round(NamedTuple):
+    """A lesson's bound, the step to the `later` one, and on demand its costly `square_se`."""
+
+    bound: float
+    later: Lesson
+    step: np.ndarray
+    square_se: Callable[[], float]
+
+
 class Learner:
     """Learns rules from one cohort. Without features, it learns only the population."""
 
@@ -84,8 +94,8 @@ class Learner:
         lesson = self._softened(rule)
         bounds: list[float] = []
         while self._cohort.goes_on(bounds, _WARM_ROUNDS, _ROUGH_GAIN):
-            judged, lesson, _ = self._round(lesson, _Plan(_LONGEST_SHARE, spreads=bool(bounds)))
-            bounds.append(judged.bound)
+            bound, lesson, *_ = self._round(lesson, _Plan(_LONGEST_SHARE, spreads=bool(bounds)))
+            bounds.append(bound)
         if basis.names:
             self._gauge = self._gauge_at(lesson.rule)
         return lesson._replace(rule=lesson.rule.centred(self._cohort.base))
@@ -96,16 +106,19 @@ class Learner:
         """The best of so many rounds or more. A zeta of 0 stays, and any other is learned."""
         plan = _Plan(0.5, weights=bool(self._basis.names), spreads=True)
         best, bounds = lesson._replace(bound=-math.inf), list[float]()
+        square_se: Callable[[], float] | None = None
         while self._cohort.goes_on(bounds, rounds):
             is_settled = len(bounds) >= _SETTLING_ROUNDS
             plan = plan._replace(personal=personal and plan.weights and is_settled)
-            judged, lesson, step = self._round(lesson, plan)
-            best = judged if judged.bound > best.bound else best
-            fell = bounds and not judged.bound > bounds[-1] - 5
+            found = self._round(lesson, plan)
+            if found.bound > best.bound:
+                best, square_se = lesson._replace(bound=found.bound), found.square_se
+            fell = bounds and not found.bound > bounds[-1] - 5
             share = plan.share / 2 if fell else 1.2 * plan.share
-            plan = plan._replace(share=min(max(share, 0.2), _LONGEST_SHARE), momentum=step)
-            bounds.append(judged.bound)
-        return best
+            plan = plan._replace(share=min(max(share, 0.2), _LONGEST_SHARE), momentum=found.step)
+            lesson = found.later
+            bounds.append(found.bound)
+        return best._replace(square_se=square_se()) if square_se else best
 
     def versions(self, both_ways: bool = False) -> list[Lesson]:
         """The noise-free rule, the noisy one, and any other noisy one that was found.
@@ -115,7 +128,7 @@ class Learner:
         first search then goes on for as long, and the two bracket what the data allow.
         """
         noisy = self.improved(self.begun())
-        quiet = self._round(noisy, _Plan(0.5, weights=True), silence=True)[1]
+        quiet = self._round(noisy, _Plan(0.5, weights=True), silence=True).later
         free = self.improved(quiet, _LATER_ROUNDS)
         if noisy.bound > free.bound + _CLEAR_GAIN and noisy.rule.zeta > _CLEAR_ZETA:
             return [free, noisy]
@@ -163,10 +176,8 @@ class Learner:
         copies = np.linalg.solve(left + np.eye(len(left)), right)[: len(own)]
         return np.kron(np.eye(SCALINGS), copies.T @ copies) / _GAUGE_SD**2
 
-    def _round(
-        self, lesson: Lesson, plan: _Plan, silence: bool = False
-    ) -> tuple[Lesson, Lesson, np.ndarray]:
-        """The lesson with its bound, the next one, and the step between them.
+    def _round(self, lesson: Lesson, plan: _Plan, silence: bool = False) -> _Round:
+        """Judge a lesson, and find the next one.
 
         With `silence`, the next one has no noise, and all else moves to make up for that.
         """
@@ -207,8 +218,13 @@ class Learner:
         if plan.personal:
             later, normals = self._with_personal_term(later, normals, system, slopes)
         # The damping is no information, so the error is that of the curvature without it.
-        error = unit * math.sqrt(_first_variance(system.curvature + prior))
-        return lesson._replace(bound=bound, square_se=error), Lesson(later, normals), step
+        precision = system.curvature + prior
+        return _Round(
+            bound,
+            Lesson(later, normals),
+            step,
+            lambda: unit * math.sqrt(_first_variance(precision)),
+        )
 
     def _spreads(self, weights: np.ndarray, known: np.ndarray) -> np.ndarray:
         """MacKay's update, with two weights' worth of the first guess."""
@@ -306,7 +322,11 @@ class _System:
 
 
 def _log_volume(matrix: np.ndarray) -> float:
-    return float(np.linalg.slogdet(matrix)[1])
+    """`slogdet` keeps the GIL, so it serves only where rounding has left a negative variance."""
+    try:
+        return 2 * float(np.log(np.linalg.cholesky((matrix + matrix.T) / 2).diagonal()).sum())
+    except np.linalg.LinAlgError:
+        return float(np.linalg.slogdet(matrix)[1])
 
 
 def _first_variance(precision: np.ndarray) -> float:
