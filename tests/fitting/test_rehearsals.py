@@ -1,5 +1,7 @@
 """A rehearsal that fails, or calls other kernels than the work does, would pass unnoticed."""
 
+from unittest import mock
+
 import numba
 import pytest
 
@@ -7,8 +9,10 @@ import weberfit as wf
 from weberfit.fitting import rehearsals
 from weberfit.fitting.evidence import proposals
 from weberfit.fitting.filter import likelihood, smoother
+from weberfit.fitting.filter.likelihood import Filter
 from weberfit.fitting.setups import set_up
 from weberfit.fitting.verdict import moments
+from weberfit.runtime.jobs import helpers
 from weberfit.simulators import playing
 
 
@@ -63,3 +67,22 @@ def test_the_verdicts_stages_can_be_rehearsed_on_one_person(calls, trials):
         work(rehearsals._first_person(trials), 2)
     assert [kernel.__name__ for kernel, _ in calls] == ["_play"]
     assert moments.run_moments.signatures and moments.information_rows.signatures
+
+
+@pytest.mark.parametrize("model", ["weber+alpha~phase", "exact+alpha~pupil", "weber+carry"])
+def test_a_first_fit_gives_the_numbers_of_any_other(trials, model, tmp_path, monkeypatch):
+    """The first person never answered, and the rehearsal meets only a part of each column."""
+    table = trials.table
+    missed = table["participant"] == trials.participants[0]
+    table = table.assign(
+        choice=table["choice"].mask(missed),
+        reward=table["reward"].mask(missed),
+        phase=(table.index // 20).astype(str),
+        pupil=(table.index * 0.37) % 1,
+    )
+    trials = wf.read_trials(table, reward_range=(0, 100))
+    usual = wf.fit(trials, model, precision=1, jobs=1)
+    monkeypatch.setattr(helpers, "cache_folder", lambda: tmp_path)
+    with mock.patch.object(Filter, "compile", autospec=True, side_effect=Filter.compile) as early:
+        assert wf.fit(trials, model, precision=1, jobs=2) == usual
+    assert early.call_count == 1

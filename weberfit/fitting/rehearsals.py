@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from weberfit.datasets.trials import Trials
+from weberfit.datasets.trials import Group, Trials
 from weberfit.fitting.evidence.estimate import estimate_evidence
 from weberfit.fitting.filter.likelihood import Estimates
 from weberfit.fitting.filter.smoother import smooth
@@ -31,6 +31,8 @@ from weberfit.simulators.models.family import OPTIONS
 from weberfit.simulators.models.family import model as find_model
 from weberfit.simulators.models.model import Model
 from weberfit.simulators.models.parameter_index import varying_columns
+
+_MOST_TRIALS = 1000
 
 
 @contextmanager
@@ -59,21 +61,29 @@ def rehearsed_trajectories(
 
 
 def _first_person(trials: Trials) -> Trials:
-    return trials.take(trials.groups()[0].rows)
+    """The first who made a free choice."""
+    is_free = (trials.arrays.choice >= 0) & ~trials.arrays.forced
+    return trials.take(max(trials.groups(), key=lambda group: is_free[group.rows].any()).rows)
 
 
-def _data(trials: Trials, setup: Setup) -> ParticipantData:
+def _beginning(trials: Trials) -> Group:
+    group = trials.groups()[0]
+    return group._replace(rows=group.rows[:_MOST_TRIALS])
+
+
+def _data(trials: Trials, setup: Setup, group: Group | None = None) -> ParticipantData:
     columns = varying_columns(setup.model, trials.table)
-    return ParticipantData.of(trials.groups()[0], trials.arrays, columns)
+    return ParticipantData.of(group or _beginning(trials), trials.arrays, columns)
 
 
 def _compile_filter(trials: Trials, setup: Setup) -> None:
     """It takes longest, so it does not wait for the rule."""
-    with suppress(WeberfitError):  # which the fit will meet again, and report
-        likelihood = _data(trials, setup).likelihood(setup)
-        model: Any = _Uncompiled(setup.model)
-        index = replace(likelihood.parameter_index, model=model)
-        replace(likelihood, parameter_index=index).filter().compile()
+    with suppress(WeberfitError, MemoryError):  # which the fit will meet again, and report
+        likelihood = _data(trials, setup, trials.groups()[0]).likelihood(setup)
+        if likelihood.scored:
+            model: Any = _Uncompiled(setup.model)
+            index = replace(likelihood.parameter_index, model=model)
+            replace(likelihood, parameter_index=index).filter().compile()
 
 
 class _Uncompiled:
@@ -124,7 +134,7 @@ def _options(trials: Trials, arms: int) -> None:
 def _doubles(trials: Trials, arms: int) -> None:
     base = built_in(trials, "weber+lapse", {})
     parameters = {name: prior.values(np.zeros(1)) for name, prior in base.priors.items()}
-    part = StudyReplay.of(trials, 0).part(trials.groups()[0], base)
+    part = StudyReplay.of(trials, 0).part(_beginning(trials), base)
     part.play(base, parameters, generator(0, "rehearsal"))
 
 

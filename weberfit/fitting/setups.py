@@ -130,7 +130,7 @@ def set_up_one(trials: Trials, model: Model, priors: Priors, vary: Mapping[str, 
         )
     own = {name: by for name, by in vary.items() if name in model.parameters}
     model = find_model(model, vary={**own, **model.vary})
-    if not is_ours(model.rule.__module__):
+    if not (model.spec and is_ours(model.rule.__module__)):
         model.compiled(trials.arms)  # A rule that does not compile is one error, not one a person.
     model.core_fields(trials.arms)
     setup = Setup.of(model, priors, trials)

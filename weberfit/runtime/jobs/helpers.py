@@ -64,7 +64,7 @@ def rehearsing(
     count = min(spare, len(new), _MOST_HELPERS)
     try:
         with ExitStack() as helpers:
-            with suppress(OSError):
+            with suppress(Exception):  # such as from a user's column that cannot be pickled
                 for first in range(count):
                     helpers.enter_context(_helper(given(), new[first::count]))
             yield new if count else []

@@ -71,7 +71,7 @@ class Runner:
                 else:
                     batches = [[jobs[place] for place in batch] for batch in run.batches]
                     run_batches(self.executor, kind, batches, run.states, run.record)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, CancelledError):
             if label and run.journal:
                 done = f"{len(run.results):,} of {len(jobs):,} are kept in {self.keep}"
                 print(f"{label}: stopped. {done}; run it again to carry on.", file=sys.stderr)
