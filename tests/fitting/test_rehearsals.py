@@ -71,12 +71,10 @@ def test_the_verdicts_stages_can_be_rehearsed_on_one_person(calls, trials):
 
 @pytest.mark.parametrize("model", ["weber+alpha~phase", "exact+alpha~pupil", "weber+carry"])
 def test_a_first_fit_gives_the_numbers_of_any_other(trials, model, tmp_path, monkeypatch):
-    """The first person never answered, and the rehearsal meets only a part of each column."""
+    """The first person had no free choice, and the rehearsal meets only a part of each column."""
     table = trials.table
-    missed = table["participant"] == trials.participants[0]
     table = table.assign(
-        choice=table["choice"].mask(missed),
-        reward=table["reward"].mask(missed),
+        forced=table["participant"] == trials.participants[0],
         phase=(table.index // 20).astype(str),
         pupil=(table.index * 0.37) % 1,
     )
