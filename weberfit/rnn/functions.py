@@ -21,7 +21,7 @@ from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.files.store import PathLike
 from weberfit.runtime.jobs.digests import Digester, digest
 from weberfit.runtime.jobs.journal import Journal
-from weberfit.runtime.jobs.threads import progress_bar
+from weberfit.runtime.progress import progress_bar
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.playing import FREE, MISSED
 

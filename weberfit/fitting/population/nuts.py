@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 
 from weberfit.fitting.population.density import Density
 from weberfit.fitting.population.pytensor_bridge import numba_backend
-from weberfit.runtime.jobs.threads import progress_bar
+from weberfit.runtime.progress import progress_bar
 
 CHAINS = 4
 STATISTICS = ("diverging", "energy", "tree_size", "step_size")

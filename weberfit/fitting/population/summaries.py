@@ -29,7 +29,7 @@ from weberfit.fitting.population.sample import Sample
 from weberfit.fitting.priors import Space
 from weberfit.runtime.compiled.compiling import lean_kernel
 from weberfit.runtime.files.studies import Study
-from weberfit.runtime.jobs.threads import progress_bar
+from weberfit.runtime.progress import progress_bar
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.models.distributions import SCORES, value_at
 from weberfit.simulators.models.parameters import base_name
