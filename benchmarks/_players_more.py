@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks._players_games import total
-from benchmarks._players_rules import with_weber
+from benchmarks._players_rules import forgetting, pearce_hall, upper_confidence, with_weber
 
 
 def volatile_kalman(game):
@@ -16,7 +16,7 @@ def volatile_kalman(game):
         step = gain * (trial.target - values)
         covariance, after = (1 - gain) * variance, (1 - gain) * (variance + volatility)
         volatility += updating * (step**2 + variance + after - 2 * covariance - volatility)
-        values, variance = values + step, after
+        values, variance = values + step + game.weber(trial.target - values), after
 
 
 def window(game):
@@ -50,7 +50,7 @@ def annealing(game):
     values = game.filled(0.5)
     for played in game.trials():
         trial = game.softmax(values * ((played + 1) / 10) ** cooling / tau)
-        values += alpha * (trial.target - values)
+        values += alpha * (trial.target - values) + game.weber(trial.target - values)
 
 
 def falling_rate(game):
@@ -134,4 +134,9 @@ FURTHER_NOISE_FREE = {
 FURTHER_NOISY = {
     "weber-trend": with_weber(trend),
     "weber-change-points": with_weber(change_points),
+    "weber-pearce-hall": with_weber(pearce_hall),
+    "weber-volatile-kalman": with_weber(volatile_kalman),
+    "weber-annealing": with_weber(annealing),
+    "weber-upper-confidence": with_weber(upper_confidence),
+    "weber-forgetting": with_weber(forgetting),
 }

@@ -71,7 +71,8 @@ def forgetting(game):
     values = game.filled(0.5)
     for _ in game.trials():
         trial = game.softmax(values / tau)
-        values += np.where(trial.seen, alpha * (trial.target - values), -fading * values)
+        delta = trial.seen * (trial.target - values)
+        values += np.where(trial.seen, alpha * delta, -fading * values) + game.weber(delta)
 
 
 def _kalman_step(game, trial, values, variance, drift, fading):
@@ -192,7 +193,7 @@ def pearce_hall(game):
     values, associability = game.filled(0.5), game.filled(0.5)
     for _ in game.trials():
         delta = game.softmax(values / tau).target - values
-        values += np.minimum(scale * associability, 1) * delta
+        values += np.minimum(scale * associability, 1) * delta + game.weber(delta)
         associability += eta * (np.abs(delta) - associability)
 
 

@@ -19,8 +19,8 @@ from weberfit.fitting.priors import Priors
 from weberfit.fitting.replay import StudyReplay
 from weberfit.fitting.setups import Setup, set_up_one
 from weberfit.fitting.verdict import tasks
+from weberfit.fitting.verdict.bases import base_models, built_in
 from weberfit.fitting.verdict.decision import FEWEST_CHOICES, FEWEST_PEOPLE
-from weberfit.fitting.verdict.rules import base_models, built_in
 from weberfit.runtime.compiled.lanes import WIDTH
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs.helpers import Rehearsal, rehearsing

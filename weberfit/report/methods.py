@@ -21,7 +21,6 @@ from weberfit.fitting.verdict.decision import (
     NEGLIGIBLE_LEAD,
 )
 from weberfit.fitting.verdict.learning import FAINT_ZETA
-from weberfit.fitting.verdict.rules import FADING, UTILITY
 from weberfit.report.cautions import is_simulated
 from weberfit.report.page import Bullets, Section
 from weberfit.report.verdicts import series
@@ -53,8 +52,11 @@ PARTS = {
     "forget": "arms that are not on offer decay to the start value at the rate alpha_forget",
 }
 _UNNAMED_BASES = {
-    FADING: "a rule in which an unseen arm's value fades to a level of its own",
-    UTILITY: "the paper's rule on an S-shaped utility of the rewards",
+    "built-in fading": "a rule in which an unseen arm's value fades to a level of its own",
+    "built-in utility": "the paper's rule on an S-shaped utility of the rewards",
+    "built-in surprise": "the paper's rule with faster learning from and after large errors",
+    "built-in trend": "the paper's rule with choices that extrapolate the last prediction error",
+    "built-in adapting": "a rule that judges rewards partly by the range of those of their offer",
 }
 _REFERENCES = {
     "Daw et al., 2006": "Daw ND, O'Doherty JP, Dayan P, Seymour B, Dolan RJ (2006). Cortical "

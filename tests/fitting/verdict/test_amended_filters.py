@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose
 from tests.plain import Learner, bootstrap, log_mean, mixed_trials
 from tests.plain_tasks import TASKS, four_arms, played, triples, two_arms, values_for
 from weberfit.fitting.participant_data import ParticipantData
+from weberfit.fitting.verdict.bases import built_in
 from weberfit.fitting.verdict.history import History, histories
 from weberfit.fitting.verdict.posteriors import Cohort, Member, Normals
-from weberfit.fitting.verdict.rules import OWN_WEIGHT, SCALINGS, ZETA_SPREAD, Rule, built_in
+from weberfit.fitting.verdict.rules import OWN_WEIGHT, SCALINGS, ZETA_SPREAD, Rule
 from weberfit.fitting.verdict.scoring import SCORING
 
 FEATURES = 4

@@ -7,7 +7,7 @@ import pytest
 import weberfit as wf
 from benchmarks._players import cohort, play
 from weberfit.fitting.verdict import judging, tasks
-from weberfit.fitting.verdict.rules import base_models
+from weberfit.fitting.verdict.bases import base_models
 from weberfit.fitting.verdict.sample import Sample, Work
 from weberfit.runtime.jobs.runner import Runner
 

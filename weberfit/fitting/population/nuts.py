@@ -36,7 +36,7 @@ class Chains:
             for _ in range(_TUNING):
                 self._move(0), advance(1)
             self._step.stop_tuning()
-            for chain in np.arange(CHAINS).repeat(_SETTLING):
+            for chain in np.arange(CHAINS).repeat(_SETTLING).tolist():
                 self._move(chain), advance(1)
 
     def draw(self, count: int) -> dict[str, np.ndarray]:
@@ -93,7 +93,7 @@ def _mode_at_knees(density: Density) -> np.ndarray:
     mode, density.knees = np.zeros(density.size), np.ones(len(density.knees))
     mode = minimize(cost, mode, jac=True, method="L-BFGS-B").x
     density.knees = density.variables(mode)["spread"].ravel()
-    mode[density.spreads] = np.log(np.e - 1)
+    mode[density.spreads] = np.log(np.expm1(1))
     return minimize(cost, mode, jac=True, method="L-BFGS-B").x
 
 

@@ -11,6 +11,7 @@ from weberfit.fitting.comparison.support import CHANCE, UNSETTLED, noisy_models
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
 from weberfit.fitting.verdict import tasks
+from weberfit.fitting.verdict.bases import base_models, own_bases, white_error
 from weberfit.fitting.verdict.decision import (
     Estimate,
     beating_chance,
@@ -21,7 +22,6 @@ from weberfit.fitting.verdict.findings import Finding, Verdict
 from weberfit.fitting.verdict.learning import FAINT_ZETA, Lesson
 from weberfit.fitting.verdict.missed import what_was_missed
 from weberfit.fitting.verdict.net_zeta import net_zeta, personal_zetas
-from weberfit.fitting.verdict.rules import base_models, own_bases, white_error
 from weberfit.fitting.verdict.sample import Sample, Work, folds_of
 from weberfit.runtime.jobs.digests import code_digest, digest
 from weberfit.runtime.jobs.kinds import Job
@@ -78,8 +78,12 @@ def _tested(
     finalists, setting = _finalists(bases, tried), (sample.basis, work.seed)
     jobs: list[Job] = [(tasks.learn_whole, sample.members(own), own, *setting) for own in finalists]
     wholes = work.learn(jobs, "the rule")
-    best = int(_merits(finalists, [own[1] for own in wholes], bases[0]).argmax())
-    base, (free, *noisy) = finalists[best], wholes[best]
+    merits = _merits(finalists, [own[1] for own in wholes], bases[0])
+    base, (free, *noisy) = finalists[merits.argmax()], wholes[merits.argmax()]
+    # Each base has its own unit of zeta, so the interval spans any that fits nearly as well.
+    for other, lessons, behind in zip(finalists, wholes, merits.max() - merits, strict=True):
+        if other is not base and behind < _CLOSE and white_error(other) == white_error(base):
+            noisy.append(lessons[1])
     members = sample.members(base)
     jobs = [(tasks.learn_fold, known, base, *setting, new) for known, new in folds_of(members)]
     folds = work.learn(jobs, "the rule, by halves")

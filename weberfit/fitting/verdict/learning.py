@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotri
 
 from weberfit.fitting.verdict.history import Basis
 from weberfit.fitting.verdict.posteriors import STRIDE, Cohort, Normals, Slopes
@@ -188,9 +189,11 @@ class Learner:
         prior = np.diag(np.r_[1e-6, np.full(moved - 1, _MEAN_SD**-2), spreads**-2.0])
         prior[moved:, moved:] += self._gauge[: len(spreads), : len(spreads)]
         now = np.r_[rule.mean[:moved], rule.weights.ravel()[: len(spreads)]]
-        covariance = np.linalg.inv(system.curvature + system.damping + prior)
+        damped = system.curvature + system.damping + prior
+        covariance, log_volume = _inverted(damped)
         bound = lesson.normals.bounds(rule, slopes.heights).sum() - now @ prior @ now / 2
-        bound += (_log_volume(covariance[1:, 1:]) + _log_volume(prior[1:, 1:])) / 2
+        # Zeta is maximised and not integrated out, so its own volume does not count.
+        bound += (math.log(abs(damped[0, 0])) - log_volume + _log_volume(prior[1:, 1:])) / 2
 
         step = covariance @ (system.gradient - prior @ now)
         step = step * min(plan.share, 1.5 / abs(step[1:moved]).max()) + _MOMENTUM * plan.momentum
@@ -321,12 +324,18 @@ class _System:
         return steps
 
 
-def _log_volume(matrix: np.ndarray) -> float:
-    """`slogdet` keeps the GIL, so it serves only where rounding has left a negative variance."""
+def _inverted(precision: np.ndarray) -> tuple[np.ndarray, float]:
+    """With its log determinant. Rounding can leave it without a Cholesky factor."""
     try:
-        return 2 * float(np.log(np.linalg.cholesky((matrix + matrix.T) / 2).diagonal()).sum())
+        root = np.linalg.cholesky((precision + precision.T) / 2)
     except np.linalg.LinAlgError:
-        return float(np.linalg.slogdet(matrix)[1])
+        return np.linalg.inv(precision), float(np.linalg.slogdet(precision)[1])
+    half = dpotri(root.T)[0]
+    return half + np.triu(half, 1).T, 2 * float(np.log(root.diagonal()).sum())
+
+
+def _log_volume(prior: np.ndarray) -> float:
+    return 2 * float(np.log(np.linalg.cholesky(prior).diagonal()).sum())
 
 
 def _first_variance(precision: np.ndarray) -> float:

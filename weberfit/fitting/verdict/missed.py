@@ -8,12 +8,12 @@ import numpy as np
 
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.verdict import tasks
+from weberfit.fitting.verdict.bases import built_in
 from weberfit.fitting.verdict.decision import Estimate
 from weberfit.fitting.verdict.features import Past, RewardScale
 from weberfit.fitting.verdict.history import contrasted
 from weberfit.fitting.verdict.learning import Lesson
 from weberfit.fitting.verdict.posteriors import Cohort, Member
-from weberfit.fitting.verdict.rules import built_in
 from weberfit.fitting.verdict.sample import Sample, folds_of
 from weberfit.runtime.errors import WeberfitError
 from weberfit.runtime.jobs.kinds import Job

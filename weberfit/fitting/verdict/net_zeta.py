@@ -13,9 +13,10 @@ from scipy.special import ndtri
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import INTERVAL
 from weberfit.fitting.verdict import tasks
+from weberfit.fitting.verdict.bases import white_error
 from weberfit.fitting.verdict.decision import Estimate, Interval
 from weberfit.fitting.verdict.learning import FAINT_ZETA, LEAST_ZETA, Lesson
-from weberfit.fitting.verdict.rules import ZETA_SPREAD, Rule, white_error
+from weberfit.fitting.verdict.rules import ZETA_SPREAD, Rule
 from weberfit.fitting.verdict.sample import Sample
 from weberfit.runtime.seeds import generator
 

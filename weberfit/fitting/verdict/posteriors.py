@@ -9,9 +9,10 @@ import numpy as np
 
 from weberfit.fitting.participant_data import ParticipantData
 from weberfit.fitting.setups import Setup
+from weberfit.fitting.verdict.bases import white_error
 from weberfit.fitting.verdict.history import History
 from weberfit.fitting.verdict.moments import Pass, information_rows, run_moments
-from weberfit.fitting.verdict.rules import OWN_WEIGHT, SCALINGS, ZETA_SPREAD, Rule, white_error
+from weberfit.fitting.verdict.rules import OWN_WEIGHT, SCALINGS, ZETA_SPREAD, Rule
 from weberfit.runtime.compiled.lanes import WIDTH
 from weberfit.runtime.jobs.threads import stop_signal
 from weberfit.runtime.seeds import generator

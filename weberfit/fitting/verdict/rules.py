@@ -1,46 +1,17 @@
 """A learned rule: a base model, a correction of its choices, and a population of people."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from weberfit.datasets.trials import Trials
-from weberfit.fitting.priors import Prior, Priors
-from weberfit.fitting.setups import Setup, set_up_one
-from weberfit.fitting.verdict.features import RewardScale
+from weberfit.fitting.setups import Setup
+from weberfit.fitting.verdict.bases import USUAL_TAU
 from weberfit.fitting.verdict.history import History
-from weberfit.runtime.compiled.compiling import inlined
-from weberfit.runtime.errors import WeberfitError
-from weberfit.simulators.models.distributions import SCORES
-from weberfit.simulators.models.family import model as find_model
-from weberfit.simulators.models.model import Model
-from weberfit.simulators.models.options import rescorla_wagner
-from weberfit.simulators.models.parameters import Role, base_name, parameter
-from weberfit.simulators.models.rules import Update, arm, update
+from weberfit.simulators.models.parameters import base_name
 
-FADING, UTILITY = "built-in fading", "built-in utility"  # not to be taken for a user's models
 SCALINGS = 3
 ZETA_SPREAD = 0.4  # of log zeta, at a score of 1
 OWN_WEIGHT = 0.15  # of a personal term, at a score of 1
-
-_USUAL_TAU = 0.1
-_MOST_FREE = 24
-# The value at each normal score. The population is learned, so these only say where it starts.
-_SCALES = {
-    "alpha": expit(SCORES),
-    "alpha_negative": expit(SCORES),
-    "alpha_unchosen": expit(SCORES - 1),
-    "curvature": np.exp(0.5 * SCORES),
-    "loss_aversion": expit(0.4 * SCORES),
-    "level": 0.5 + 0.15 * SCORES,
-    "tau": _USUAL_TAU * np.exp(0.7 * SCORES),
-    "lapse": 0.001 + 0.999 * expit(SCORES - 5),
-}
-_BASES = ("weber", "weber+decay", "weber+kalman", "weber+frozen+asymmetric")
 
 
 class Rule(NamedTuple):
@@ -67,7 +38,7 @@ class Rule(NamedTuple):
     mean: np.ndarray
     covariance: np.ndarray
     centre: float = 0.0
-    usual_tau: float = _USUAL_TAU
+    usual_tau: float = USUAL_TAU
 
     def centred(self, base: Setup) -> "Rule":
         """With the scalings measured from the median person."""
@@ -92,77 +63,3 @@ class Rule(NamedTuple):
         mixing = np.concatenate([self.weights, own], dtype=np.float32).T
         flat = history.contrasts.reshape(history.rivals.size, -1) @ mixing
         return flat.reshape(*history.rivals.shape, -1)
-
-
-def fading(p: Any, memory: Any, trial: Any) -> Update:
-    """The paper's rule, in which an unseen arm fades to a level of its own at a rate of its own."""
-    taught = rescorla_wagner(p, trial)
-    unseen = arm(p.level, p.alpha_unchosen, weber=p.zeta)
-    return update(taught.chosen, taught.unchosen if trial.complete else unseen)
-
-
-def utility(p: Any, memory: Any, trial: Any) -> Update:
-    """The paper's rule on an S-shaped utility of the rewards, in which losses may loom larger."""
-    felt = _felt(p, trial.reward)
-    other = _felt(p, trial.other_reward) if trial.complete else 1 - felt
-    return update(arm(felt, p.alpha, weber=p.zeta), arm(other, p.alpha, weber=p.zeta))
-
-
-@inlined
-def _felt(p: Any, reward: float) -> float:
-    gain = 2 * reward - 1
-    bent = gain * p.curvature / (1 + (p.curvature - 1) * abs(gain))
-    return 0.5 + bent * (p.loss_aversion if gain < 0 else 1 - p.loss_aversion)
-
-
-def built_in(trials: Trials, model: str | Model, vary: Mapping[str, str]) -> Setup:
-    """A model of ours as a base. Its noise is that of a zeta of 1, and says which arms have any."""
-    scales = {name: _scale(name) for name in _SCALES}
-    varied = {name: column for name, column in vary.items() if name not in ("zeta", "sigma")}
-    noise = {"zeta": 1.0, "sigma": float(RewardScale.of([trials.arrays]).sd)}
-    fixed = {name: noise[name] for name in find_model(model).parameters.keys() & noise.keys()}
-    return set_up_one(
-        trials, find_model(model, name=None, vary=None, **fixed), Priors(**scales), varied
-    )
-
-
-def base_models(trials: Trials, vary: Mapping[str, str]) -> list[Setup]:
-    """Our models on which a correction may be learned, the paper's first."""
-    free: tuple[str, ...]
-    models: list[str | Model] = [f"{spec}+lapse" for spec in _BASES]
-    if (~np.isnan(trials.arrays.reward) & ~trials.arrays.complete).any():
-        free = "alpha", "alpha_unchosen", "level", "tau", "zeta", "lapse"
-        models.append(Model(FADING, fading, dict.fromkeys(free), switches={"sigma": 0.0}))
-    if not RewardScale.of([trials.arrays]).binary:
-        free = "alpha", "curvature", "loss_aversion", "tau", "zeta", "lapse"
-        models.append(Model(UTILITY, utility, dict.fromkeys(free)))
-    return [built_in(trials, model, vary) for model in [*models, "white+lapse"]]
-
-
-def white_error(base: Setup) -> float:
-    """For our white base, the prediction error at which Weber noise is as large; else 0."""
-    return float(base.priors["sigma"].table[0]) if base.spec and "sigma" in base.priors else 0.0
-
-
-def own_bases(trials: Trials, own: Sequence[Setup]) -> list[Setup]:
-    """Those of a user's models whose plan can be amended, with lapses and our scale for tau."""
-    bases = []
-    for setup in own:
-        if not setup.model.reads_values and len(setup.free) <= _MOST_FREE:
-            with suppress(WeberfitError):  # such as for a slope on zeta
-                bases.append(_own_base(trials, setup))
-    return bases
-
-
-def _own_base(trials: Trials, setup: Setup) -> Setup:
-    model: Model = setup.model
-    noises = {name for name in model.parameters if parameter(name).role is Role.NOISE}
-    given = {**model.parameters, "tau": None, "lapse": None} | dict.fromkeys(noises, 1.0)
-    varied = {name: column for name, column in model.vary.items() if name not in noises}
-    priors = {**setup.priors, "tau": _scale("tau"), "lapse": _scale("lapse")}
-    kept = {name: prior for name, prior in priors.items() if "tau[" not in name}
-    return Setup.of(replace(model, parameters=given, vary=varied), Priors(**kept), trials)
-
-
-def _scale(name: str) -> Prior:
-    return Prior(f"the scale of {name}", (False, False), _SCALES[name])

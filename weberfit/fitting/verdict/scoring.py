@@ -10,8 +10,9 @@ from weberfit.fitting.evidence.proposals import Mixture
 from weberfit.fitting.participant_data import ParticipantData
 from weberfit.fitting.priors import Prior, Space
 from weberfit.fitting.setups import Setup
+from weberfit.fitting.verdict.bases import white_error
 from weberfit.fitting.verdict.posteriors import places
-from weberfit.fitting.verdict.rules import Rule, white_error
+from weberfit.fitting.verdict.rules import Rule
 from weberfit.runtime.jobs.kinds import JobKind
 from weberfit.runtime.seeds import generator
 from weberfit.simulators.models.distributions import SCORES
