@@ -184,7 +184,7 @@ def _swappable_rates(likelihood: Likelihood, space: Space) -> list[int]:
     # A mirror image of one arm's value leaves choices as they are only within a fixed pair.
     trials = likelihood.trials
     offers = np.unique(trials["offered_"]).tolist()
-    in_pairs = (trials["n_offered"] == 2).all() and sum(offers) == reduce(or_, offers)
+    in_pairs = (trials["n_offered"] == 2).all() and sum(offers) == reduce(or_, offers, 0)
     mirrored = in_pairs and model.start == START_VALUE and not trials["complete"].any()
     if not (model.spec and other and mirrored) or {"alpha", other} & {*model.vary}:
         return []

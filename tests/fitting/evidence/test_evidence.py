@@ -185,6 +185,7 @@ def test_careless_players_are_not_called_noisy():
 
 def test_a_cap_is_named_in_the_status(monkeypatch):
     monkeypatch.setattr(sampler, "MOST_PARTICLE_STEPS", 3e6)
+    monkeypatch.setattr(sampler, "_FEWEST_STEPS_A_TRIAL", 0)
     [fit] = wf.fit(wf.simulate(participants=1).trials, "weber", precision=0.002).each
     assert fit.status == "capped: stopped at 3,000,000 particle steps"
     assert 0.002 < fit.log_evidence_se < 0.2

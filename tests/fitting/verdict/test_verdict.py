@@ -6,6 +6,7 @@ import pytest
 
 import weberfit as wf
 from benchmarks._players import cohort, play
+from benchmarks._players_transfer import transfer_cohort
 from weberfit.fitting.verdict import judging, tasks
 from weberfit.fitting.verdict.bases import base_models
 from weberfit.fitting.verdict.sample import Sample, Work
@@ -31,6 +32,28 @@ def test_weber_noise_is_found_at_its_size_and_in_each_person():
     assert np.corrcoef(people["zeta_mean"], zetas.ravel())[0, 1] > 0.5
     assert people["zeta_lo"].lt(zetas.ravel()).mean() > 0.8
     assert people["zeta_hi"].gt(zetas.ravel()).mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ["weber-pearce-hall", "weber-change-points"])
+def test_a_rate_that_follows_surprise_does_not_hide_the_noise(name):
+    table = cohort(name, "lab", 7, 40)
+    found = verdict_of(table).findings[None]
+    assert (found.verdict, found.base) == ("noisy", "built-in surprise")
+    assert found.zeta == pytest.approx(table.attrs["zeta"], abs=0.07)
+
+
+def test_adapting_to_each_pairs_range_does_not_hide_the_noise():
+    table, truth = transfer_cohort(7, 24, adapting=True, noisy=True)
+    found = verdict_of(wf.read_trials(table, reward_range=(-1, 1))).findings[None]
+    assert (found.verdict, found.base) == ("noisy", "built-in adapting")
+    assert found.zeta_lo < truth < found.zeta_hi
+
+
+def test_the_interval_spans_a_base_that_fits_nearly_as_well():
+    """The two best bases differ in whether a fading arm gets noise, and so in zeta's unit."""
+    table = cohort("weber-forgetting", "online", 0)
+    found = verdict_of(table).findings[None]
+    assert found.zeta_lo < table.attrs["zeta"] < found.zeta_hi
 
 
 def test_choices_that_scatter_with_the_rewards_are_not_called_noisy_learning():
