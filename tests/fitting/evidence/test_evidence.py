@@ -189,5 +189,5 @@ def test_a_cap_is_named_in_the_status(monkeypatch):
     [fit] = wf.fit(wf.simulate(participants=1).trials, "weber", precision=0.002).each
     assert fit.status == "capped: stopped at 3,000,000 particle steps"
     assert 0.002 < fit.log_evidence_se < 0.2
-    [fit] = wf.fit(wf.simulate(participants=1, trials=3000).trials, "weber").each
+    [fit] = wf.fit(wf.simulate(participants=1, trials=1500).trials, "weber").each
     assert fit.status.startswith("failed: stopped at") and np.isnan(fit.log_evidence)

@@ -28,6 +28,7 @@ from weberfit.runtime.jobs.kinds import Job
 
 _BASE_CHOICES = 15_000  # enough to choose a base model
 _HEAD_START, _CLOSE = 3.0, 12.0  # nats
+_MOST_FINALISTS, _ALIKE = 3, 1.08  # A smaller ratio of two zetas is within their error.
 
 
 def judge(
@@ -122,12 +123,20 @@ def _first_lessons(sample: Sample, bases: Sequence[Setup]) -> list[Lesson]:
 
 
 def _finalists(bases: Sequence[Setup], tried: Sequence[Lesson]) -> list[Setup]:
-    """The best base; and the next, if it is close and there is noise whose unit it would change."""
-    merits = _merits(bases, tried, bases[0])
-    best, second = np.argsort(-merits)[:2]
-    is_open = merits[best] - merits[second] < _CLOSE
-    has_noise = max(tried[best].rule.zeta, tried[second].rule.zeta) > 2 * FAINT_ZETA
-    return [bases[best], bases[second]] if is_open and has_noise else [bases[best]]
+    """The best base; and those close to it that would change the kind or the size of any noise."""
+    merits, zetas = _merits(bases, tried, bases[0]), [lesson.rule.zeta for lesson in tried]
+
+    def agree(one: int, other: int) -> bool:
+        low, high = sorted([zetas[one], zetas[other]])
+        is_alike = white_error(bases[one]) == white_error(bases[other]) and high < _ALIKE * low
+        return is_alike or high <= 2 * FAINT_ZETA
+
+    best, *others = np.argsort(-merits).tolist()
+    kept = [best]
+    for place in others:
+        if merits[best] - merits[place] < _CLOSE and not any(agree(place, own) for own in kept):
+            kept.append(place)
+    return [bases[place] for place in kept[:_MOST_FINALISTS]]
 
 
 def _merits(bases: Sequence[Setup], lessons: Sequence[Lesson], paper: Setup) -> np.ndarray:
