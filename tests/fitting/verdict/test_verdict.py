@@ -50,8 +50,8 @@ def test_adapting_to_each_pairs_range_does_not_hide_the_noise():
 
 
 def test_the_interval_spans_a_base_that_fits_nearly_as_well():
-    """The two best bases differ in whether a fading arm gets noise, and so in zeta's unit."""
-    table = cohort("weber-forgetting", "online", 0)
+    """The two best bases differ in what becomes of an unseen arm, and so in zeta's unit."""
+    table = cohort("weber-trend", "online", 1)
     found = verdict_of(table).findings[None]
     assert found.zeta_lo < table.attrs["zeta"] < found.zeta_hi
 

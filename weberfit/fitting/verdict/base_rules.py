@@ -11,9 +11,9 @@ _USUAL_ERROR = 0.25
 
 
 def fading(p: Any, memory: Any, trial: Any) -> Update:
-    """The paper's rule, in which an unseen arm fades to a level of its own at a rate of its own."""
+    """The paper's rule, in which an unseen arm fades without noise, to a level of its own."""
     taught = rescorla_wagner(p, trial)
-    unseen = arm(p.level, p.alpha_unchosen, weber=p.zeta)
+    unseen = arm(p.level, p.alpha_unchosen)
     return update(taught.chosen, taught.unchosen if trial.complete else unseen)
 
 
