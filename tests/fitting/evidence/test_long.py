@@ -9,6 +9,7 @@ import weberfit as wf
 from tests.plain import bootstrap, filtered, log_mean, on_grid
 from weberfit.fitting.evidence import held_out, long_data
 from weberfit.fitting.evidence.precision import is_out_of_reach
+from weberfit.fitting.evidence.surface import Surface
 
 VALUES = {"alpha": 0.4, "tau": 0.15, "zeta": 0.3}
 SHAPES = [(20, 72), (1, 1440)]
@@ -118,3 +119,14 @@ def test_held_out_blocks_of_long_data_need_no_refit(request):
     assert found["refitted"].sum() <= 2 and not found["log_score"].equals(sampled["log_score"])
     assert (abs(found["log_score"] - sampled["log_score"]) < 4 * errors).all()
     assert found["log_score"].sum() == pytest.approx(sampled["log_score"].sum(), abs=1)
+
+
+@pytest.mark.parametrize("sd", [0.3, 30])
+def test_a_surface_is_trusted_among_its_draws_however_noisy_they_are(sd):
+    """The heights of a million trials scatter by tens of nats."""
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((300, 3))
+    heights = sd * (rng.standard_normal(300) - 5 * (values**2).sum(axis=1))
+    surface = Surface.through(values, heights, np.full(300, sd), np.eye(3))
+    (peak, _), (near, far) = surface.at(np.array([[0.0, 0, 0], [12, 0, 0]]))
+    assert abs(peak) < sd and near < 0.2 and far > long_data._MOST_DOUBT

@@ -23,6 +23,7 @@ class Surface:
         axes: Turn parameter values into places, at which the correlation is exp(-distance² / 2).
         ratio: The surface's prior variance, over `noise`.
         noise: The variance of a height whose relative SD is 1.
+        usual: That of the median height, over `noise`.
         root: Times its transpose, the inverse of the heights' covariance over `noise`.
     """
 
@@ -31,6 +32,7 @@ class Surface:
     heights: np.ndarray
     ratio: float
     noise: float
+    usual: float
     root: np.ndarray
 
     @classmethod
@@ -50,14 +52,15 @@ class Surface:
             best = deviances.argmin()
             ratio = _UNDERSMOOTHING * _SIGNAL_RATIOS[best]
             root = shapes / sds[:, None] / np.sqrt(1 + ratio * sizes)
-            found.append((deviances[best], cls(axes, places, heights, ratio, noises[best], root)))
+            surface = cls(axes, places, heights, ratio, noises[best], np.median(sds) ** 2, root)
+            found.append((deviances[best], surface))
         return min(found, key=lambda pair: pair[0])[1]
 
     def at(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The height at each of these draws, and its variance over that of the noise."""
+        """The height at each of these draws, and its variance over that of a usual height."""
         links, mean = self._links(values), self.heights.mean()
         heights = mean + links @ ((self.heights - mean) @ self.root)
-        return heights, self.ratio - (links**2).sum(axis=1)
+        return heights, (self.ratio - (links**2).sum(axis=1)) / self.usual
 
     def variances_of_sums(self, values: np.ndarray, factors: np.ndarray) -> np.ndarray:
         """For each row of `factors`, how uncertain its product with these draws' heights is."""
