@@ -128,5 +128,5 @@ def test_a_surface_is_trusted_among_its_draws_however_noisy_they_are(sd):
     values = rng.standard_normal((300, 3))
     heights = sd * (rng.standard_normal(300) - 5 * (values**2).sum(axis=1))
     surface = Surface.through(values, heights, np.full(300, sd), np.eye(3))
-    (peak, _), (near, far) = surface.at(np.array([[0.0, 0, 0], [12, 0, 0]]))
-    assert abs(peak) < sd and near < 0.2 and far > long_data._MOST_DOUBT
+    peak, far = surface.at(np.array([[0.0, 0, 0], [12, 0, 0]]))
+    assert abs(peak) < sd and far == -np.inf

@@ -38,7 +38,6 @@ _DEEPEST = 30  # nats of that posterior; lower draws say nothing about its peak
 _MOST_ROUNDS, _POOLED_ROUNDS = 10, 3
 _FEWEST_PARTICLES, _MOST_GROWTH = 16, 6.0
 _SURPLUS = 10  # the cap on work, over what such a fit usually takes
-_MOST_DOUBT = 4  # the surface is used where its variance is below so many times a draw's
 _IMPOSSIBLE = Evidence(np.empty((0, 0)), np.empty(0), -math.inf, math.inf, 0.0, 0)
 
 
@@ -181,10 +180,8 @@ class _LongFit:
         free = [self._space.names.index(name) for name in self._space.free]
 
         def estimate(values: np.ndarray, particles: np.ndarray) -> Estimates:
-            heights, doubts = surface.at(values := values[:, free])
-            heights[
-                (doubts > _MOST_DOUBT) | (values != self._ordered(values)).any(axis=1)
-            ] = -np.inf
+            heights = surface.at(values := values[:, free])
+            heights[(values != self._ordered(values)).any(axis=1)] = -np.inf
             return Estimates(heights[:, None], np.zeros(len(values)), False)
 
         sampler = Sampler(_Tempered(estimate, power), self._space, self._rng)

@@ -13,6 +13,9 @@ _RANGES = (3.0, 6.0, 12.0)  # of the correlation, in SDs of the draws around one
 _SIGNAL_RATIOS = np.logspace(0, 11, 34)  # the surface's variance over that of the noise
 # The likeliest surface is too stiff to be unbiased at its peak, so it is given more freedom.
 _UNDERSMOOTHING = 50
+# A lone height can be far too high. So the surface must be sure to within this variance, or to
+# within this share of a height's own, which for the longest data is hundreds of squared nats.
+_MOST_DOUBT, _MOST_SHARE = 4.0, 0.25
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Surface:
         axes: Turn parameter values into places, at which the correlation is exp(-distance² / 2).
         ratio: The surface's prior variance, over `noise`.
         noise: The variance of a height whose relative SD is 1.
-        usual: That of the median height, over `noise`.
+        most_doubt: Where its variance over `noise` is larger, the surface is not used.
         root: Times its transpose, the inverse of the heights' covariance over `noise`.
     """
 
@@ -32,7 +35,7 @@ class Surface:
     heights: np.ndarray
     ratio: float
     noise: float
-    usual: float
+    most_doubt: float
     root: np.ndarray
 
     @classmethod
@@ -42,6 +45,7 @@ class Surface:
         """The likeliest surface, given the heights' relative `sds` and a mode's `covariance`."""
         whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
         centred, found = (heights - heights.mean()) / sds, []
+        most_doubt = max(_MOST_DOUBT, _MOST_SHARE * np.median(sds) ** 2)
         for axes in (whitening / reach for reach in _RANGES):
             places = values @ axes
             sizes, shapes = np.linalg.eigh(_correlations(places, places) / np.outer(sds, sds))
@@ -52,15 +56,15 @@ class Surface:
             best = deviances.argmin()
             ratio = _UNDERSMOOTHING * _SIGNAL_RATIOS[best]
             root = shapes / sds[:, None] / np.sqrt(1 + ratio * sizes)
-            surface = cls(axes, places, heights, ratio, noises[best], np.median(sds) ** 2, root)
+            surface = cls(axes, places, heights, ratio, noises[best], most_doubt, root)
             found.append((deviances[best], surface))
         return min(found, key=lambda pair: pair[0])[1]
 
-    def at(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The height at each of these draws, and its variance over that of a usual height."""
+    def at(self, values: np.ndarray) -> np.ndarray:
+        """The height at each of these draws; -inf where too few heights bear on it."""
         links, mean = self._links(values), self.heights.mean()
         heights = mean + links @ ((self.heights - mean) @ self.root)
-        return heights, (self.ratio - (links**2).sum(axis=1)) / self.usual
+        return np.where(self.ratio - (links**2).sum(axis=1) > self.most_doubt, -np.inf, heights)
 
     def variances_of_sums(self, values: np.ndarray, factors: np.ndarray) -> np.ndarray:
         """For each row of `factors`, how uncertain its product with these draws' heights is."""
