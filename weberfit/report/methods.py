@@ -52,7 +52,7 @@ PARTS = {
     "forget": "arms that are not on offer decay to the start value at the rate alpha_forget",
 }
 _UNNAMED_BASES = {
-    "built-in fading": "a rule in which an unseen arm's value fades without noise, to a level of its own",
+    "built-in fading": "a rule in which unseen values fade without noise, to a level of their own",
     "built-in utility": "the paper's rule on an S-shaped utility of the rewards",
     "built-in surprise": "the paper's rule with faster learning from and after large errors",
     "built-in trend": "the paper's rule with choices that extrapolate the last prediction error",
