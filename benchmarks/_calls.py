@@ -161,4 +161,10 @@ COMMANDS = """
     rnn train --task volatile --agents 11 --updates {n}0 --out {out}/networks
     rnn play {out}/networks --task reversal --games {n} --out {out}/played.csv
     agents {study} --agent ours={out}/networks --quick --out {out}/agents
+    rnn fit {study} --out {out}/fitted
+    rnn noise {out}/fitted {study} --out {out}/noise
+    simulate --participants {n} --plays 2 --bias-share 0.5 --out {out}/twice.csv
+    fit {out}/twice.csv --models exact,weber --out {out}/twice
+    simulate --participants {n} --task daw --blocks 1 --trials 129 --out {out}/arms.csv
+    fit {out}/arms.csv --out {out}/arms
 """

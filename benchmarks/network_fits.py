@@ -41,17 +41,13 @@ def timed(work, *arguments, **keywords):
     return work(*arguments, **keywords), time.process_time() - start
 
 
-def plays(dearest=30):
-    """Networks that were trained with noise 0.5 play 160 trials with other noise.
-
-    `dearest` gated agents play with noise 1, which takes the most particles.
-    """
+def plays():
+    """Networks that were trained with noise 0.5 play 160 trials with other noise."""
     designs = [(50, "elman", 50_000, *own) for own in (("restless", 2), ("drifting", 1))]
     designs += [(30, cell, 10_000, "restless", 2) for cell in ("gru", "lstm")]
     for agents, cell, updates, task, games in designs:
+        networks = trained(agents, cell, updates, seed=3)
         for noise in 0, 0.5, 1:
-            count = dearest if noise == 1 and cell != "elman" else agents
-            networks = trained(count, cell, updates, seed=3)
             played = networks.perturbed(noise=noise).play(task, games, 160 // games, jobs=1)
             yield f"{cell}, {games} x {160 // games} {task}, noise {noise}", noise, networks, played
 
@@ -64,12 +60,13 @@ def median(values):
 
 def recovery():
     """The default fit."""
-    for label, noise, networks, played in plays(dearest=10):
+    for label, noise, networks, played in plays():
         found, seconds = timed(wf.analysis.network_noise, networks, played, **QUIET)
         table, agents = found.summary(), len(networks)
         held = (table["noise_lo"] <= noise) & (noise <= table["noise_hi"])
         print(
-            f"{label}: median {median(table['noise_mean'])}, posterior SD "
+            f"{label}: median {median(table['noise_mean'])}, pooled "
+            f"{found.players['pooled_noise'].median():.3f}, posterior SD "
             f"{table['noise_sd'].median():.2f}, {held.sum()} of {agents} intervals hold it, "
             f"{(table['status'] == 'ok').sum()} ok; lead {found.players['lead'].median():.1f}; "
             f"{seconds / agents:.2f} CPU-s an agent",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp, ndtr, ndtri, softmax
 
 from weberfit.fitting.setups import Setup
 from weberfit.fitting.single import Fit
@@ -52,7 +52,11 @@ class Pool(NamedTuple):
         """(names, draws)."""
         scores = np.zeros((len(self.names), len(fit.weights)))
         for row, name in zip(scores, self.names, strict=True):
-            row[:] = self.setup.priors[name].scores(fit.draws[:, fit.parameters.index(name)])
+            prior, values = self.setup.priors[name], fit.draws[:, fit.parameters.index(name)]
+            row[:] = prior.scores(values)
+            # Where a prior has a share at its lowest value, that value has all the lower scores.
+            tied = np.flatnonzero(values == prior.table[0])
+            row[tied] = ndtri(ndtr(row[tied]) * (np.arange(len(tied)) + 0.5) / len(tied))
         return scores
 
     def _log_ratios(self, scores: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ def write_network_noise(
     """Write what `NetworkNoise.save` does, with `report.html`. Returns the report's opening."""
     fits, relations = found.fits, Counter(found.readers["relation"])
     blocks: list[Block] = []
-    for labels, players in parts(found.players.dropna(), fits.keys[1:]):
+    for labels, players in parts(found.players.dropna(subset="lead"), fits.keys[1:]):
         rows = found.summary().loc[players.index]
         blocks += _noise(found, where_labelled(labels), players, rows)
     blocks += [Caution(_MISFIT)] * bool(relations.keys() - {OWN})
@@ -155,10 +155,14 @@ def _noise(found: NetworkNoise, where: str, players: pd.DataFrame, rows: Any) ->
     sentences, lead = [], players["lead"]
     if "noise_mean" in rows:
         low, median, high = rows["noise_mean"].quantile([0.25, 0.5, 0.75])
+        spread = f"a posterior SD of {rows['noise_sd'].median():.2f}"
         sentences.append(
-            f"The median noise of {counted(len(rows), 'player')} is {median:.2f} (quartiles "
-            f"{low:.2f} and {high:.2f}), with a typical posterior SD of "
-            f"{rows['noise_sd'].median():.2f}."
+            f"The median noise of {counted(len(rows), 'player')} is "
+            f"{players['pooled_noise'].median():.2f}, when each is read in the light of the "
+            f"others. Read alone, and so nearer to the prior, it is {median:.2f} (quartiles "
+            f"{low:.2f} and {high:.2f}), typically with {spread}."
+            if len(rows) > 1
+            else f"The player's noise is {median:.2f}, with {spread}."
         )
     error = lead.sem() if len(lead) > 1 else players["lead_se"].iloc[0]
     sentences.append(
@@ -214,7 +218,8 @@ def _noise_sections(found: NetworkNoise) -> list[Section]:
                 ),
                 Table(
                     readable(found.players),
-                    "Log evidence in nats, of guessing and of the network without and with noise.",
+                    "Log evidence in nats, of guessing and of the network without and with noise. "
+                    "Pooled noise has the group's distribution in place of the prior.",
                     dict.fromkeys(("chance", "exact", "noisy", "lead", "lead se"), "z.2f"),
                     "players.csv",
                 ),

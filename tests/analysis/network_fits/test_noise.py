@@ -31,6 +31,28 @@ def test_it_recovers_the_noise_that_networks_played_with(agents, noise):
     assert players["chance"].tolist() == pytest.approx([480 * np.log(0.5)] * 5)
 
 
+def test_each_condition_is_pooled_by_itself_which_brings_players_nearer_the_truth(agents, tmp_path):
+    table = pd.concat(
+        agents.perturbed(noise=noise).play("restless", 20, 80, seed=noise).table.assign(truth=noise)
+        for noise in (0, 1)
+    ).query("participant == 'net001'")[["truth", "block", "trial", "choice", "reward"]]
+    table = table.assign(participant=table["block"] + 100 * table["truth"])
+    found = network_noise(agents, wf.read_trials(table, reward_range=(0, 100)), by="truth")
+    truth = found.players["truth"].astype(float)
+    alone, pooled = found.summary()["noise_mean"] - truth, found.players["pooled_noise"] - truth
+    assert ((pooled**2).groupby(truth).mean() < (alone**2).groupby(truth).mean()).all()
+    median = found.players.loc[truth == 0, "pooled_noise"].median()
+    assert f"20 players is {median:.2f}" in repr(wf.report.write_network_noise(found, tmp_path))
+
+
+def test_a_player_alone_is_not_pooled(untrained, tmp_path):
+    networks = untrained(1, noise=0.5)
+    found = network_noise(networks, networks.play("restless", 1, 20))
+    [alone] = found.summary()["noise_mean"]
+    assert found.players["pooled_noise"].tolist() == pytest.approx([alone])
+    assert f"noise is {alone:.2f}" in repr(wf.report.write_network_noise(found, tmp_path))
+
+
 @pytest.mark.parametrize("cell, slab", [("elman", stats.rayleigh()), ("gru", stats.uniform(0, 2))])
 def test_evidence_and_posterior_equal_quadrature_under_the_stated_priors(untrained, cell, slab):
     networks = untrained(noise=0.5, units=3, cell=cell)
@@ -138,7 +160,7 @@ def test_a_player_without_a_choice_fails_alone(untrained, players, tmp_path):
     table = table.assign(choice=table["choice"].mask(absent), reward=table["reward"].mask(absent))
     found = network_noise(untrained(), wf.read_trials(table, reward_range=(0, 100)))
     assert found.summary()["status"].tolist() == ["failed: there is no free choice to score", "ok"]
-    assert "of 1 player is" in repr(wf.report.write_network_noise(found, tmp_path))
+    assert "The player's noise is" in repr(wf.report.write_network_noise(found, tmp_path))
 
 
 def test_another_reward_range_than_in_training_does_not_pass_for_noise(fitted, players, tmp_path):

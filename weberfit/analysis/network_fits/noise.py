@@ -24,6 +24,7 @@ from weberfit.datasets.reading import read_trials
 from weberfit.fitting.fit_sets import FitSettings, run_fits
 from weberfit.fitting.fits import Fits, gathered
 from weberfit.fitting.participant_data import ParticipantData
+from weberfit.fitting.pooling import Pool
 from weberfit.fitting.priors import Prior
 from weberfit.fitting.setups import NETWORK_MODELS, Setup
 from weberfit.rnn.population import Population
@@ -38,6 +39,7 @@ NOISY, EXACT = NETWORK_MODELS
 FILES = "exact_fits.csv", "players.csv"
 
 _PLAYERS = "network", "relation", "n_trials", "chance", "exact", "noisy", "lead", "lead_se"
+_POOLED = "pooled_noise"
 # Small noise changes few choices, so without this share at 0 no interval could hold a true 0.
 _NOISE_FREE_SHARE = 0.2
 # Log-logistic: half of it is within a third of the network's own gain of 1, and its tails are long.
@@ -67,7 +69,7 @@ class NetworkNoise:
 
     @cached_property
     def players(self) -> pd.DataFrame:
-        """Who read each player, and the log evidence with and without noise, as `players.csv`."""
+        """As `players.csv`: who read each player, the lead of noise, and their `pooled_noise`."""
         noisy, exact, trials = self.summary(), self.summary(EXACT), self.fits.trials
         readers, chance = self.readers.loc[noisy["participant"]], chance_scores(trials.arrays)
         names = dict(zip(self.networks.agents, self.networks.names, strict=True))
@@ -81,7 +83,23 @@ class NetworkNoise:
             noisy["log_evidence"] - exact["log_evidence"],
             np.hypot(noisy["log_evidence_se"], exact["log_evidence_se"]),
         )
-        return noisy[self.fits.keys].assign(**dict(zip(_PLAYERS, columns, strict=True)))
+        table = noisy[self.fits.keys].assign(**dict(zip(_PLAYERS, columns, strict=True)))
+        return table.assign(**{_POOLED: self._pooled_noise()})
+
+    def _pooled_noise(self) -> list[float]:
+        """Posterior means, with the population of the player's condition in place of the prior.
+
+        The prior pulls every player the same way, which no median over players would undo. A
+        player who has no others keeps the prior.
+        """
+        setup, usable = self.fits.setups[NOISY], self.fits.of(NOISY)
+        means = {}
+        for condition in {fit.condition for fit in usable if "noise" in fit.parameters}:
+            each = [fit for fit in usable if fit.condition == condition]
+            for fit in map(Pool.of(each if len(each) > 1 else [], setup).reweighted, each):
+                means[fit.participant, condition] = fit.statistics[fit.parameters.index("noise"), 0]
+        listed = (fit for fit in self.fits.each if fit.model == NOISY)
+        return [means.get((fit.participant, fit.condition), np.nan) for fit in listed]
 
     def save(
         self, folder: PathLike, extras: Mapping[str, Content] | None = None, overwrite: bool = False
@@ -132,7 +150,7 @@ def network_noise(
     )
     readers.check(trials)
     by = split_for(trials, FitSettings(by).by)
-    if by in _PLAYERS:
+    if by in (*_PLAYERS, _POOLED):
         raise WeberfitError(f"Results have a column {by!r} themselves. Rename yours to fit by it.")
     settings, networks = FitSettings(by, precision=precision, seed=seed), readers.networks
     if scaled_noise is not None:
