@@ -49,11 +49,15 @@ def test_adapting_to_each_pairs_range_does_not_hide_the_noise():
     assert found.zeta_lo < truth < found.zeta_hi
 
 
-def test_the_interval_spans_a_base_that_fits_nearly_as_well():
-    """The two best bases differ in what becomes of an unseen arm, and so in zeta's unit."""
-    table = cohort("weber-trend", "online", 1)
-    found = verdict_of(table).findings[None]
-    assert found.zeta_lo < table.attrs["zeta"] < found.zeta_hi
+def test_the_interval_spans_the_bases_that_count_as_close(monkeypatch):
+    """Bases in which unseen values decay need less noise for the same choices."""
+    table, found = cohort("weber", "online", 7, 100), []
+    for nats in 0, np.inf:
+        monkeypatch.setattr(judging, "_CLOSE", nats)
+        found.append(verdict_of(table).findings[None])
+    alone, spanning = found
+    assert (spanning.base, spanning.zeta) == (alone.base, pytest.approx(alone.zeta, abs=0.01))
+    assert spanning.zeta_lo < alone.zeta_lo - 0.03 and spanning.zeta_hi > alone.zeta_hi - 0.01
 
 
 def test_choices_that_scatter_with_the_rewards_are_not_called_noisy_learning():
