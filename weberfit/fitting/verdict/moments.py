@@ -44,6 +44,9 @@ from weberfit.simulators.models.transitions import (
 # A logistic that is blurred by a variance v is close to one that is flatter by sqrt(1 + _BLUR v).
 # The more of its width is blur, the more its tails bend towards a normal distribution's.
 _BLUR, _BEND, _FURTHEST_BEND = 0.33, 0.03, 7.0
+# Choices that are blamed on lapses can magnify a change in the values, trial after trial, until
+# one person's slopes drown everybody else's. The limits are in log odds, and in features' SDs.
+_MOST_PULL, _MOST_SHIFT = 4.0, np.float32(8)
 _CHANCE, _SHARE, _SLOPE, _KEPT, _GAIN, _ARM_FIELDS = range(6)
 _MEANS, _REACH, _WEIGHTS, _PULLS, _VECTORS = range(5)
 
@@ -258,11 +261,13 @@ def _backward(trials: np.ndarray, amendment: Amendment, found: Pass, start: int)
             store(load(pulls, arm) * load(record, t, arm, _KEPT), pulls, arm)
             pull -= load(pulls, arm) * load(record, t, arm, _GAIN)
         if amendment.rivals[t, 0] >= 0:
+            tau = policy_at(found.plan, t).tau
+            pull = maximum(minimum(pull, _MOST_PULL / tau), -_MOST_PULL / tau)
             store(load(pulls, trial.choice) + pull, pulls, trial.choice)
             for place in range(trial.n_offered - 1):
                 against, rival = pull * load(record, t, place, _SHARE), amendment.rivals[t, place]
                 store(load(pulls, rival) - against, pulls, rival)
-                against *= policy_at(found.plan, t).tau
+                against *= tau
                 for term in range(found.pulls.shape[2]):
                     weight = load(amendment.weights, 1 + term, start)
                     found.pulls[t, place, term] -= total(against * weight)
@@ -299,7 +304,8 @@ def information_rows(
             slope = _mean(tau * load(record, t, place, _SLOPE))
             row, own, shift = rows[t, place], contrasts[t, place], shifts[rivals[t, place]]
             for column in range(features):
-                moved = own[column] + shift[column] - chosen[column]
+                shifted = min(max(shift[column] - chosen[column], -_MOST_SHIFT), _MOST_SHIFT)
+                moved = own[column] + shifted
                 pooled[column] += share * moved
                 row[column] = slope * moved
         for arm in range(arms if features else 0):
