@@ -3,11 +3,21 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from tests.plain import Learner, bootstrap, log_mean, mixed_trials
-from tests.plain_tasks import TASKS, four_arms, played, triples, two_arms, values_for
+from tests.plain_tasks import (
+    TASKS,
+    as_trials,
+    four_arms,
+    played,
+    template,
+    triples,
+    two_arms,
+    values_for,
+)
 from weberfit.fitting.participant_data import ParticipantData
 from weberfit.fitting.verdict.bases import built_in
 from weberfit.fitting.verdict.history import History, histories
@@ -127,6 +137,20 @@ def test_with_noise_the_moment_filter_comes_closer_and_has_its_own_slopes(task):
         return case.slopes(rule._replace(zeta=rule.zeta * np.exp(ZETA_SPREAD * step))).heights[0]
 
     assert slopes.gradient[0, 0] == pytest.approx(difference(height, 0.05), rel=0.05, abs=0.01)
+
+
+@pytest.mark.parametrize("zeta", [0.3, 0.8, 1.5])
+@pytest.mark.parametrize("seed", range(3))
+def test_someone_who_takes_the_arms_in_turn_weighs_no_more_than_a_few_others(seed, zeta):
+    table = template(np.random.default_rng(seed), 4, length=150).table
+    turns = table.index % 4
+    table["choice"] = pd.array(turns, "Int8")
+    table["reward"] = table.filter(like="reward_").to_numpy()[table.index, turns]
+    case = Case(as_trials(table, 4), "weber+frozen+lapse", zeta)
+    case.rule.mean[1:4] = -2, -2, 3  # slow and nearly greedy, so that most choices are lapses
+    noisy, exact = case.slopes(), case.slopes(case.rule._replace(zeta=0.0))
+    for name in "shared_gradient", "shared_curvature":
+        assert np.abs(getattr(noisy, name)).max() < 10 * np.abs(getattr(exact, name)).max()
 
 
 def test_with_noise_the_chances_of_all_arms_sum_to_one():

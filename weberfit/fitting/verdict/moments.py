@@ -198,7 +198,8 @@ def _choose(
     for place in range(count):
         spread -= load(record, t, place, _SHARE) * load(reach, rivals[place])
     curve = push * scale * (meant - (1 - trust) * mass * meant)
-    curve = minimum(curve, 0.8 / maximum(spread, 1e-20))
+    limit = 1 / maximum(spread, 1e-20)  # a choice leaves from a fifth to twice the gap's variance
+    curve = maximum(minimum(curve, 0.8 * limit), -limit)
     for arm in range(len(means)):
         gain = load(reach, arm) * curve
         store(gain, record, t, arm, _GAIN)
