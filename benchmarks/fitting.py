@@ -10,6 +10,7 @@ from scipy import stats
 import weberfit as wf
 from benchmarks._shared import shared_folder
 
+TURNS = 15
 VARIANTS = [
     "mixed",
     *(f"weber+{option}" for option in ("decay", "frozen", "two-rates", "asymmetric", "kalman")),
@@ -36,24 +37,34 @@ def fit_seconds(trials, model, **settings):
     return cpu_seconds(wf.fit, trials, model, **settings) / len(trials.participants)
 
 
+def beside_the_original(trials):
+    """In turn with the yardstick, since a shared processor's speed drifts within minutes."""
+    yardstick = sys.executable, shared_folder() / "reference" / "yardstick.py"
+    original, ours = np.transpose(
+        [
+            (
+                float(subprocess.check_output(yardstick)),
+                fit_seconds(trials, "weber", priors="findling", seed=seed),
+            )
+            for seed in range(TURNS)
+        ]
+    )
+    least, median, most = np.quantile(original / ours, [0, 0.5, 1])
+    print(
+        f"Weber fit of 224 trials, medians of {TURNS} turns: {np.median(ours) * 1e3:.1f} ms; the "
+        f"original code {np.median(original):.1f} s; {median:.0f}x ({least:.0f} to {most:.0f})"
+    )
+
+
 def main():
-    shared = shared_folder()
-    data = {
-        n: wf.read_trials(shared / "data" / n / "trials.csv") for n in ("lab", "online", "binary")
-    }
+    folder = shared_folder() / "data"
+    data = {n: wf.read_trials(folder / n / "trials.csv") for n in ("lab", "online", "binary")}
     lab = data["lab"]
     complete, partial = (
         lab.take(lab.table["feedback"] == kind) for kind in ("complete", "partial")
     )
 
-    original = float(
-        subprocess.check_output([sys.executable, shared / "reference" / "yardstick.py"])
-    )
-    ours = np.mean([fit_seconds(complete, "weber", priors="findling", seed=s) for s in range(3)])
-    print(
-        f"Weber fit of 224 trials: {ours * 1e3:.1f} ms; the original code {original:.1f} s; "
-        f"{original / ours:.0f}x"
-    )
+    beside_the_original(complete)
 
     times = {
         f"{name} {group.participant} {group.condition}": cpu_seconds(
