@@ -5,6 +5,7 @@ import shlex
 from importlib.util import find_spec
 from pathlib import Path
 
+import pymc  # noqa: F401  It keeps the stderr of its first import, which must outlive any test.
 import pytest
 
 ROOT = Path(__file__).parents[1]
